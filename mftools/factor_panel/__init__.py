@@ -1,0 +1,1 @@
+"""The factor catalogue, its point-in-time inputs, and cleaning."""

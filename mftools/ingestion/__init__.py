@@ -1,0 +1,1 @@
+"""Vendors' files in, tables out."""

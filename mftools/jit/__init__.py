@@ -1,0 +1,53 @@
+"""Numba kernels: arrays in, arrays out. They know nothing of stocks, files or pandas.
+
+Numba's cache notices a change in a kernel's own file only, so a kernel calls no helper from another.
+"""
+
+import os
+import stat
+import tempfile
+from pathlib import Path
+
+import numba
+from numba.core import event
+from numba.misc.appdirs import AppDirs
+
+from mftools.messages import log
+
+
+def _writable(folder: Path) -> bool:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError:
+        return False
+    return True
+
+
+def _private_temporary_folder() -> str:
+    """The cache holds machine code, so a folder that someone else made or can write is not used."""
+    folder = Path(tempfile.gettempdir()) / f"mftools-kernels-{os.getuid()}"
+    folder.mkdir(mode=0o700, exist_ok=True)
+    found = folder.lstat()
+    private = found.st_uid == os.getuid() and stat.S_ISDIR(found.st_mode) and not found.st_mode & 0o077
+    return str(folder) if private else tempfile.mkdtemp(prefix="mftools-kernels-")
+
+
+class _FirstCompilation(event.Listener):
+    announced = False
+
+    def on_start(self, event: event.Event) -> None:
+        if not self.announced and event.data["dispatcher"].py_func.__module__.startswith(__name__):
+            self.announced = True
+            log.info("compiling kernels for this machine; later runs reuse them")
+
+    def on_end(self, event: event.Event) -> None:
+        pass
+
+
+_usual = (Path(__file__).parent / "__pycache__", Path(AppDirs("numba", appauthor=False).user_cache_dir))
+if not numba.config.CACHE_DIR and not any(_writable(folder) for folder in _usual):  # type: ignore[attr-defined]
+    # A read-only install and no home, as under cron: Numba would refuse to define a cached kernel.
+    os.environ["NUMBA_CACHE_DIR"] = _private_temporary_folder()
+    numba.config.reload_config()
+event.register("numba:compile", _FirstCompilation())

@@ -1,0 +1,1 @@
+"""Kernel-PCA stock selection: components, regression, cross-validation and picks."""

@@ -1,0 +1,1 @@
+"""The manifold feature index: curves, graph, spectrum and selection."""

@@ -1,0 +1,1 @@
+"""Everything from holdings on: weights, indexes, backtests and their evaluation."""

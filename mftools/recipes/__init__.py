@@ -1,0 +1,1 @@
+"""Pipelines written down in TOML: run, sweep and rebalance."""

@@ -1,0 +1,77 @@
+"""Run one stage on converted flags, and record it in the result's history."""
+
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from mftools import __version__
+from mftools.errors import DataError
+from mftools.stages.files import files_of, read_table
+from mftools.stages.flags import Command, Flag, spelled
+from mftools.tables import Table
+from mftools.tables.parquet import as_kind
+
+Reader = Callable[[Path, type[Table]], Table]
+
+
+def _loaded(flag: Flag, value: Any, read: Reader) -> Any:
+    if value is None or not flag.takes_table:
+        return value
+    if isinstance(value, tuple):
+        return tuple(_loaded(flag, item, read) for item in value)
+    if isinstance(value, Path):
+        return read(value, flag.item)
+    if isinstance(value, Table):
+        return value if flag.item is Table else as_kind(value, flag.item, f"the {flag.name} given")
+    from mftools.tables.frames import from_frame
+
+    return from_frame(value, flag.item, f"the DataFrame given as {flag.name}")
+
+
+def _recorded(value: Any) -> Any:
+    """A flag's value in the history. A file's folder is private, so only its name is kept."""
+    if isinstance(value, tuple):
+        return [_recorded(item) for item in value]
+    if isinstance(value, Path):
+        return value.name
+    return "(table)" if hasattr(value, "columns") else value
+
+
+def _with_history(result: Any, source: Any, step: dict[str, Any]) -> Any:
+    if isinstance(result, Mapping):
+        return {name: _with_history(table, source, step) for name, table in result.items()}
+    if not isinstance(result, Table):
+        return result
+    meta, parts = (source.meta, source.parts) if isinstance(source, Table) else ({}, {})
+    inherited = {name: part for name, part in parts.items() if part.travels}
+    history = [*(meta.get("stages") or result.meta.get("stages", ())), step]
+    return type(result)(result.columns, meta | result.meta | {"stages": history}, inherited | result.parts)
+
+
+def run_stage(
+    command: Command, inputs: Sequence[Any], flags: Mapping[str, Any], read: Reader = read_table
+) -> Any:
+    """Inputs and table flags may be paths, tables or DataFrames."""
+    # Flags' files first: in a pipe they are read while the stage before is still at work.
+    values = {name: _loaded(command.flags[name], value, read) for name, value in flags.items()}
+    arguments = [_loaded(command.input, value, read) for value in inputs] if command.input else []
+    for group, make in command.groups.items():
+        fields = [name for name in flags if command.flags[name].group == group]
+        values[group] = make(**{name: values.pop(name) for name in fields})
+    result = command.function(*arguments, **values)
+    parameters = {name: _recorded(flags.get(name, flag.default)) for name, flag in command.flags.items()}
+    step = {"command": command.name, "parameters": parameters, "version": __version__}
+    return _with_history(result, arguments[0] if arguments else None, step)
+
+
+def output_files(command: Command, result: Any, outputs: Mapping[str, Path]) -> dict[Path, Any]:
+    """What to write for `--out` and for the flags that ask for a part."""
+    files: dict[Path, Any] = {}
+    for name, path in outputs.items():
+        if name == "out":
+            files |= files_of(result, path)
+        elif command.parts[name] in result.parts:
+            files[path] = result.parts[command.parts[name]]
+        else:
+            raise DataError(f"with these flags there is nothing for {spelled(name)} to write")
+    return files

@@ -1,0 +1,133 @@
+"""Columns to and from Arrow, through raw buffers: `pa.array` and `to_numpy` would import pandas."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from mftools.arrays import Bools
+from mftools.errors import DataError
+from mftools.tables.columns import Column, Ragged, Text, concatenate
+from mftools.tables.table import Table
+
+_NUMBERS = {
+    pa.from_numpy_dtype(dtype): dtype
+    for dtype in map(np.dtype, ("f8", "f4", "i8", "i4", "i2", "i1", "u8", "u4", "u2", "u1"))
+}
+
+
+def _view(array: pa.Array, dtype: Any, extra: int = 0) -> np.ndarray:
+    if not len(array):
+        return np.zeros(extra, dtype)
+    return np.frombuffer(array.buffers()[1], dtype, len(array) + array.offset + extra)[array.offset :]
+
+
+def _bits(array: pa.Array, buffer: int) -> Bools:
+    bits = np.unpackbits(np.frombuffer(array.buffers()[buffer] or b"", np.uint8), bitorder="little")
+    return bits[array.offset : array.offset + len(array)].view(bool)
+
+
+def _filled(array: pa.Array, values: np.ndarray, missing: Any) -> np.ndarray:
+    return np.where(_bits(array, 0), values, missing) if array.null_count else values
+
+
+def column_from_arrow(array: pa.Array | pa.ChunkedArray, name: str) -> Column:
+    if isinstance(array, pa.ChunkedArray):
+        return concatenate(
+            [column_from_arrow(chunk, name) for chunk in array.chunks or [pa.nulls(0, array.type)]]
+        )
+    kind, types = array.type, pa.types
+    if kind in _NUMBERS:
+        return _filled(array, _view(array, _NUMBERS[kind]), np.nan)
+    if types.is_date32(kind):
+        return _filled(array, _view(array, np.int32).astype("datetime64[D]"), np.datetime64("NaT", "D"))
+    if types.is_boolean(kind):
+        return _filled(array, _bits(array, 1), np.nan)
+    if types.is_dictionary(kind) and _is_text(kind.value_type):
+        labels = [label or "" for label in array.dictionary.to_pylist()]
+        codes = _filled(array.indices, _view(array.indices, _NUMBERS[kind.index_type]), -1)
+        return Text.coded(codes, [*labels, ""] if array.null_count else labels)
+    if types.is_list(kind) or types.is_large_list(kind):
+        offsets = _view(array, np.int32 if types.is_list(kind) else np.int64, 1).astype(np.int64)
+        values = array.values.slice(offsets[0], offsets[-1] - offsets[0])
+        return Ragged(column_from_arrow(values, name), offsets - offsets[0])
+    return column_from_arrow(_simplified(array, name), name)
+
+
+def _is_text(kind: pa.DataType) -> bool:
+    return pa.types.is_string(kind) or pa.types.is_large_string(kind) or pa.types.is_string_view(kind)
+
+
+def _simplified(array: pa.Array, name: str) -> pa.Array:
+    """The types that other programs write, as one of ours."""
+    import pyarrow.compute as pc
+
+    kind, types = array.type, pa.types
+    if _is_text(kind):
+        return array.cast(pa.large_string()).dictionary_encode()
+    if types.is_dictionary(kind):
+        return array.dictionary_decode()
+    if types.is_timestamp(kind) or types.is_date64(kind):
+        # A trading date is the date on the local clock, not in UTC.
+        return (pc.local_timestamp(array) if getattr(kind, "tz", None) else array).cast(
+            pa.date32(), safe=False
+        )
+    if types.is_decimal(kind) or types.is_null(kind) or types.is_floating(kind):
+        return array.cast(pa.float64())
+    if types.is_fixed_size_list(kind):
+        return array.cast(pa.list_(kind.value_type))
+    raise DataError(f"column {name} has the type {kind}, which is not a number, date, text or list; drop it")
+
+
+def _packed(bits: Bools) -> pa.Buffer:
+    return pa.py_buffer(np.packbits(bits, bitorder="little"))
+
+
+def column_to_arrow(column: Column) -> pa.Array:
+    """NaN and NaT become nulls. Text stays coded."""
+    if isinstance(column, Text):
+        encoded = [label.encode() for label in column.labels.tolist()]
+        ends = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
+        buffers = [None, pa.py_buffer(ends), pa.py_buffer(b"".join(encoded))]
+        labels = pa.Array.from_buffers(pa.string(), len(encoded), buffers)
+        return pa.DictionaryArray.from_arrays(
+            column_to_arrow(column.codes.astype(np.int32, copy=False)), labels
+        )
+    if isinstance(column, Ragged):
+        offsets = column_to_arrow(column.offsets.astype(np.int64))
+        return pa.LargeListArray.from_arrays(offsets, column_to_arrow(column.values))
+    if column.dtype.kind == "b":
+        return pa.Array.from_buffers(pa.bool_(), len(column), [None, _packed(column)])
+    known = column == column
+    if column.dtype.kind == "M":
+        kind, values = pa.date32(), column.view(np.int64).astype(np.int32)
+    else:
+        kind, values = pa.from_numpy_dtype(column.dtype), np.ascontiguousarray(column)
+    return pa.Array.from_buffers(
+        kind, len(column), [None if known.all() else _packed(known), pa.py_buffer(values)]
+    )
+
+
+def columns_from_arrow(table: pa.Table) -> dict[str, Column]:
+    names = [name for name in table.column_names if not name.startswith("__index_level_")]
+    if len(set(names)) < len(names):
+        raise DataError(f"column {max(names, key=names.count)} stands twice")
+    return {name: column_from_arrow(table[name], name) for name in names}
+
+
+def to_arrow(table: Table) -> pa.Table:
+    return pa.Table.from_arrays(
+        [column_to_arrow(table.column(name)) for name in table.columns], list(table.columns)
+    )
+
+
+def to_decoded_arrow(table: Table) -> pa.Table:
+    """With plain strings, as people and pandas expect them."""
+
+    def decoded(kind: pa.DataType) -> pa.DataType:
+        if pa.types.is_large_list(kind):
+            return pa.large_list(decoded(kind.value_type))
+        return pa.large_string() if pa.types.is_dictionary(kind) else kind
+
+    coded = to_arrow(table)
+    return coded.cast(pa.schema([(field.name, decoded(field.type)) for field in coded.schema]))

@@ -1,0 +1,34 @@
+"""Tables to and from pandas. The header rides in `DataFrame.attrs`."""
+
+import json
+from typing import TypeVar
+
+import pandas as pd
+import pyarrow as pa
+
+from mftools.errors import DataError
+from mftools.tables.arrow import columns_from_arrow, to_decoded_arrow
+from mftools.tables.parquet import METADATA_KEY, assemble, header_of
+from mftools.tables.table import Table
+
+Kind = TypeVar("Kind", bound=Table)
+
+
+def to_frame(table: Table) -> pd.DataFrame:
+    frame = to_decoded_arrow(table).to_pandas(date_as_object=False)
+    # As text, so that pandas copies, compares and saves it cheaply.
+    frame.attrs[METADATA_KEY] = json.dumps(header_of(table))
+    return frame
+
+
+def from_frame(frame: pd.DataFrame, kind: type[Kind], label: str = "the DataFrame") -> Kind:
+    header = json.loads(frame.attrs.get(METADATA_KEY, "{}"))
+    if any(name is not None and name not in frame.columns for name in frame.index.names):
+        frame = frame.reset_index()
+    if header.get("kind") != kind.kind and kind.required and set(kind.required) <= set(frame.columns):
+        header = {}  # pandas hands attrs on to whatever a user derives from one of our tables
+    try:
+        arrow = pa.Table.from_pandas(frame, preserve_index=False)
+    except (pa.ArrowException, ValueError) as error:
+        raise DataError(f"{label} cannot be read as a table: {error}") from error
+    return assemble(columns_from_arrow(arrow), header, kind, label)

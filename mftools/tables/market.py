@@ -1,0 +1,159 @@
+"""The market table, seen as a grid of trading days by stocks."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from mftools.arrays import Bools, Dates, Floats, Ints, Strings
+from mftools.errors import DataError, some
+from mftools.tables.columns import Text
+from mftools.tables.symbols import matches
+from mftools.tables.table import Deferred, Table, as_numbers
+
+MOST_CELLS = 500_000_000  # days x symbols; each costs 8 bytes
+_ALL = slice(None)
+_NO_SHARES = "give them with `mftools ingest prices --shares FILE`, or use equal weights"
+
+
+class Market(Table):
+    """Below, a `day` is a position in `days` and a `stock` is a position in `symbols`.
+
+    From a Parquet file, only the columns and row groups that `grid` asks for are read.
+    """
+
+    kind = "market"
+    key = ("date", "symbol")
+    required = ("close", "adj_close")
+    numbers = (
+        *("close", "adj_close", "shares", "float_shares", "prev_close"),
+        *("open", "high", "low", "volume", "amount"),
+    )
+    made_by = "ingest prices"
+
+    def checked(self) -> Self:
+        market = self._typed()
+        if np.count_nonzero(market.rows >= 0) < len(market):
+            overwritten = np.ones(len(market), bool)
+            overwritten[market.rows[market.rows >= 0]] = False
+            market.refuse(overwritten, "remove one of the two rows")
+        return market
+
+    @cached_property
+    def _layout(self) -> tuple[Dates, Strings, Ints]:
+        text, dates = self.column("symbol"), self["date"]
+        since_first = (dates - dates.min()).view(np.int64)
+        has_day, has_symbol = np.zeros(since_first.max() + 1, bool), np.zeros(len(text.labels), bool)
+        has_day[since_first] = has_symbol[text.codes] = True
+        days, symbols = dates.min() + np.flatnonzero(has_day), text.labels[has_symbol]
+        if len(days) * len(symbols) > MOST_CELLS:
+            raise DataError(
+                f"{len(days):,} days by {len(symbols):,} symbols is past the limit of {MOST_CELLS:,}; "
+                "split the market"
+            )
+        cells = ((np.cumsum(has_day) - 1) * len(symbols))[since_first]
+        cells += text.codes if has_symbol.all() else (np.cumsum(has_symbol) - 1)[text.codes]
+        rows = np.full(len(days) * len(symbols), -1, np.int32)
+        rows[cells] = np.arange(len(self), dtype=np.int32)
+        return days, symbols, rows.reshape(len(days), len(symbols))
+
+    @property
+    def days(self) -> Dates:
+        """The days on which anything traded, in order."""
+        return self._layout[0]
+
+    @property
+    def symbols(self) -> Strings:
+        """Every symbol, sorted."""
+        return self._layout[1]
+
+    @property
+    def rows(self) -> Ints:
+        """The table's row for each day and stock; -1 where it did not trade."""
+        return self._layout[2]
+
+    @cached_property
+    def last_rows(self) -> Ints:
+        """The latest row on or before each day; -1 before a stock's first."""
+        rows = self.rows.copy()
+        for day in range(1, len(rows)):
+            np.copyto(rows[day], rows[day - 1], where=rows[day] < 0)
+        return rows
+
+    @cached_property
+    def first_days(self) -> Ints:
+        """The first day on which each stock traded."""
+        return np.count_nonzero(self.last_rows < 0, axis=0)
+
+    def day_of(self, date: Any) -> Any:
+        """The last trading day on or before a date, or each of an array of dates; -1 if there is none."""
+        return np.searchsorted(self.days, date, side="right") - 1
+
+    def matching(self, patterns: Sequence[str] | None) -> Ints:
+        """The stocks whose symbol fits a shell-style pattern; all of them for None."""
+        if not patterns:
+            return np.arange(len(self.symbols))
+        stocks = np.flatnonzero(matches(self.symbols, patterns))
+        if not len(stocks):
+            raise DataError(f"no symbol matches {','.join(patterns)}; the market has {some(self.symbols, 3)}")
+        return stocks
+
+    def stocks_of(self, symbols: Strings) -> Ints:
+        stocks = np.minimum(np.searchsorted(self.symbols, symbols), len(self.symbols) - 1)
+        if (absent := self.symbols[stocks] != symbols).any():
+            raise DataError(f"the market has no prices for {some(np.unique(symbols[absent]))}")
+        return stocks
+
+    def traded(self, days: Any = _ALL, stocks: Any = _ALL) -> Bools:
+        return self.rows[days][..., stocks] >= 0
+
+    def grid(self, name: str, days: Any = _ALL, stocks: Any = _ALL, *, carry: bool = False) -> Floats:
+        """A column as days by stocks (a vector for one day).
+
+        Where a stock did not trade it is NaN or, with `carry`, the value on its last day traded.
+        """
+        self.require(name, _NO_SHARES if name == "shares" else "ingest a file that has it")
+        rows = (self.last_rows if carry else self.rows)[days][..., stocks]
+        present = rows >= 0
+        rows = rows[present]
+        values = as_numbers(self.columns[name][rows], name)
+        if name in ("close", "adj_close", "shares"):
+            wrong = (values <= 0) | (np.isinf(values) if name == "shares" else ~np.isfinite(values))
+            if wrong.any():
+                where = self.describe_row(int(rows[wrong.argmax()]))
+                raise DataError(f"the market's {name} is {values[wrong][0]} at {where}; it must be positive")
+        grid = np.full(present.shape, np.nan)
+        grid[present] = values
+        return grid
+
+    def caps(self, day: int, stocks: Ints, shares: str = "shares") -> Floats:
+        """Market caps at the last close, or float caps for "float_shares". Each must be known."""
+        caps = self.grid("close", day, stocks, carry=True) * self.grid(shares, day, stocks, carry=True)
+        if (unknown := np.isnan(caps)).any():
+            raise DataError(
+                f"market caps need {shares}, which {some(self.symbols[stocks][unknown])} lack "
+                f"on {self.days[day]}; {_NO_SHARES}"
+            )
+        return caps
+
+    def names(self, day: int, stocks: Any = _ALL) -> Strings:
+        """Each stock's name as of that day; empty where unknown."""
+        rows = self.last_rows[day][stocks]
+        names = np.full(len(rows), "", object)
+        if "name" in self and isinstance(known := self.columns["name"][rows[rows >= 0]], Text):
+            names[rows >= 0] = known.strings()
+        return names.astype(str)
+
+    def until(self, date: np.datetime64) -> Self:
+        """The market as it was known at that date's close."""
+        known = self["date"] <= date
+        length = int(known.sum())
+        if length == len(self):
+            return self
+        if not known[:length].all():
+            return self.take(known)
+        heads = {
+            n: c.head(length) if isinstance(c, Deferred) else c[:length] for n, c in self.columns.items()
+        }
+        return type(self)(heads, self.meta, self.parts)

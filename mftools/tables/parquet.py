@@ -1,0 +1,154 @@
+"""Tables as Parquet, with their kind, format version, history and parts in the metadata."""
+
+from __future__ import annotations
+
+import base64
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any, TypeVar
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from mftools.errors import DataError
+from mftools.tables.arrow import column_from_arrow, columns_from_arrow, to_arrow
+from mftools.tables.columns import Column, concatenate
+from mftools.tables.market import Market
+from mftools.tables.table import KINDS, Deferred, Table
+
+FORMAT_VERSION = 1
+MAGIC = b"PAR1"
+METADATA_KEY = "mftools"
+_GROUP_ROWS = 131_072
+_GROUP_CELLS = 8_000_000
+
+Kind = TypeVar("Kind", bound=Table)
+
+
+@contextmanager
+def _readable(label: str) -> Iterator[None]:
+    try:
+        yield
+    except (pa.ArrowException, OSError) as error:
+        if isinstance(error, MemoryError):
+            raise
+        reason = str(error).partition("\n")[0].rstrip(". ")
+        raise DataError(f"{label} is cut off, damaged or not Parquet ({reason}); make it again") from error
+
+
+class _StoredColumn(Deferred):
+    """Reads the row groups that hold the rows asked for, once each."""
+
+    def __init__(self, file: pq.ParquetFile, name: str, label: str, length: int) -> None:
+        self.file, self.name, self.label, self.length = file, name, label, length
+        sizes = [file.metadata.row_group(group).num_rows for group in range(file.num_row_groups)]
+        self.starts = np.cumsum([0, *sizes])
+        self.loaded: dict[int, Column] = {}
+
+    def __len__(self) -> int:
+        return self.length
+
+    def head(self, length: int) -> _StoredColumn:
+        return _StoredColumn(self.file, self.name, self.label, length)
+
+    def _group(self, group: int) -> Column:
+        if group not in self.loaded:
+            with _readable(self.label):
+                stored = self.file.read_row_group(group, [self.name], use_threads=False)[0]
+            self.loaded[group] = column_from_arrow(stored, self.name)
+        return self.loaded[group]
+
+    def __getitem__(self, rows: Any) -> Column:
+        if isinstance(rows, slice):
+            rows = np.arange(*rows.indices(self.length))
+        elif rows.dtype == bool:
+            rows = np.flatnonzero(rows)
+        if not len(rows):
+            return self._group(0)[rows]
+        groups = np.searchsorted(self.starts, rows, side="right") - 1
+        needed = np.flatnonzero(np.bincount(groups))
+        shifts = np.zeros(len(self.starts), np.int64)
+        shifts[needed] = self.starts[needed + 1] - np.cumsum(np.diff(self.starts)[needed])
+        return concatenate([self._group(group) for group in needed.tolist()])[rows - shifts[groups]]
+
+
+def header_of(table: Table) -> dict[str, Any]:
+    """Everything but the columns, as JSON values."""
+    parts = {
+        name: base64.b64encode(to_bytes(part)).decode() for name, part in table.parts.items() if part.travels
+    }
+    return {"kind": table.kind, "format_version": FORMAT_VERSION, **table.meta, "parts": parts}
+
+
+def assemble(columns: Mapping[str, Any], header: Mapping[str, Any], kind: type[Kind], label: str) -> Kind:
+    """The checked table of the wanted kind; `Table` itself stands for any kind, unchecked."""
+    meta = dict(header)
+    found, version = meta.pop("kind", kind.kind), meta.pop("format_version", FORMAT_VERSION)
+    if version > FORMAT_VERSION:
+        raise DataError(f"{label} has format version {version}, from a newer mftools; upgrade to read it")
+    parts = {
+        name: read_parquet(base64.b64decode(text), Table, f"{label} ({name})")
+        for name, text in meta.pop("parts", {}).items()
+    }
+    if kind is Table:
+        return KINDS.get(found, Table)(columns, meta, parts)  # type: ignore[return-value]
+    return as_kind(KINDS.get(found, kind)(columns, meta, parts), kind, label)
+
+
+def as_kind(table: Table, kind: type[Kind], label: str) -> Kind:
+    if not isinstance(table, kind):
+        raise DataError(
+            f"{label} is a {table.kind} table, but a {kind.kind} table is needed; "
+            f"`mftools {kind.made_by}` makes one"
+        )
+    try:
+        return table.checked()
+    except DataError as error:
+        raise DataError(f"{label}: {error}") from error
+
+
+def read_parquet(source: Path | bytes, kind: type[Kind], label: str) -> Kind:
+    with _readable(label):
+        # One open handle serves every later read, so a file replaced meanwhile cannot mix two versions.
+        handle = pa.BufferReader(source) if isinstance(source, bytes) else pa.OSFile(str(source))
+        metadata = pq.read_metadata(handle)
+        leaves = [metadata.schema.column(i) for i in range(metadata.num_columns)]
+        text = [leaf.path for leaf in leaves if leaf.physical_type == "BYTE_ARRAY"]
+        file = pq.ParquetFile(
+            handle, metadata=metadata, read_dictionary=text, page_checksum_verification=True
+        )
+        header = json.loads((metadata.metadata or {}).get(METADATA_KEY.encode(), "{}"))
+        names = file.schema_arrow.names
+        deferring = metadata.num_rows and header.get("kind", kind.kind) == Market.kind
+        later = [name for name in names if deferring and name not in Market.key and name[:2] != "__"]
+        now = columns_from_arrow(file.read([name for name in names if name not in later]))
+    stored = now | {name: _StoredColumn(file, name, label, metadata.num_rows) for name in later}
+    return assemble({name: stored[name] for name in names if name in stored}, header, kind, label)
+
+
+def write_parquet(table: Table, sink: IO[bytes] | pa.NativeFile, compression: str = "snappy") -> None:
+    sample = to_arrow(table.take(slice(0, 1)))
+    width = sum(
+        len(column[0]) if pa.types.is_large_list(column.type) else 1 for column in sample if len(column)
+    )
+    step = max(1, min(_GROUP_ROWS, _GROUP_CELLS // max(width, 1)))
+    coded = [
+        f"{field.name}.list.element" if pa.types.is_large_list(field.type) else field.name
+        for field in sample.schema
+        if "dictionary" in str(field.type) or pa.types.is_date32(field.type)
+    ]
+    # Without Arrow's own schema, other programs read coded text as plain strings.
+    options = {"store_schema": False, "use_dictionary": coded, "write_page_checksum": True}
+    with pq.ParquetWriter(sink, sample.schema, compression=compression, **options) as writer:
+        for start in range(0, len(table), step):
+            writer.write_table(to_arrow(table.take(slice(start, start + step))))
+        writer.add_key_value_metadata({METADATA_KEY: json.dumps(header_of(table))})
+
+
+def to_bytes(table: Table) -> bytes:
+    sink = pa.BufferOutputStream()
+    write_parquet(table, sink, "zstd")
+    return sink.getvalue().to_pybytes()

@@ -1,0 +1,29 @@
+import pytest
+from hypothesis import settings
+
+import mftools
+from tests.support import SAMPLES, SHARED
+
+settings.register_profile("seeded", derandomize=True, max_examples=25, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def sample_market():
+    return mftools.read(SAMPLES / "market.parquet")
+
+
+@pytest.fixture(scope="session")
+def real(tmp_path_factory):
+    """A folder with the real data ingested: market, indexes, shanghai_all, members, statements, macro."""
+    if not SHARED.is_dir():
+        pytest.skip("the real data in ../shared/data is absent")
+    folder, china = tmp_path_factory.mktemp("real"), SHARED / "china"
+    mftools.ingest_prices(china / "prices", out=folder / "market.parquet")
+    mftools.ingest_levels(china / "indexes.csv", out=folder / "indexes.parquet")
+    everything = SHARED / "expected" / "shanghai_all.csv"
+    mftools.ingest_levels(everything, total_return=True, out=folder / "shanghai_all.parquet")
+    mftools.ingest_members(china / "csi300_members.csv", out=folder / "members.parquet")
+    mftools.ingest_statements(china / "statements.csv.gz", out=folder / "statements.parquet")
+    mftools.ingest_macro(china / "macro.csv", out=folder / "macro.parquet")
+    return folder

@@ -1,0 +1,51 @@
+"""Builders and runners that several test modules share."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+ROOT = Path(__file__).parent.parent
+SAMPLES = ROOT / "data_samples"
+SHARED = ROOT.parent / "shared" / "data"
+MFTOOLS = [sys.executable, "-m", "mftools"]
+
+needs_real_data = pytest.mark.skipif(not SHARED.is_dir(), reason="the real data in ../shared/data is absent")
+
+
+def cli(*words, stdin=b"", **options):
+    """Run mftools in a process of its own. Its standard error comes back as text."""
+    done = subprocess.run([*MFTOOLS, *map(str, words)], input=stdin, capture_output=True, **options)
+    done.stderr = done.stderr.decode()
+    return done
+
+
+def market_of(closes, start="2017-01-02", **columns):
+    """A market on weekdays from {symbol: closes}; None is a day not traded.
+
+    Other columns are {symbol: values} too. adj_close defaults to the close, and shares to 100.
+    """
+    frames = []
+    for symbol, close in closes.items():
+        frame = pd.DataFrame({"date": pd.bdate_range(start, periods=len(close)), "symbol": symbol})
+        frame["close"] = frame["adj_close"] = np.array(close, float)
+        frame["shares"] = 100.0
+        for name, values in columns.items():
+            if symbol in values:
+                frame[name] = values[symbol]
+        frames.append(frame.dropna(subset="close"))
+    return pd.concat(frames, ignore_index=True)
+
+
+def holdings_of(date, weights, strategy="test"):
+    return pd.DataFrame(
+        {
+            "strategy": strategy,
+            "date": pd.Timestamp(date),
+            "symbol": list(weights),
+            "weight": list(weights.values()),
+        }
+    )
