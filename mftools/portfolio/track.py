@@ -1,0 +1,95 @@
+"""A few stocks that follow the whole market."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from mftools.arrays import Ints
+from mftools.bounds import Count, Every, Share, When
+from mftools.errors import UsageError
+from mftools.messages import progress
+from mftools.portfolio.risk import SHORTEST_HISTORY
+from mftools.portfolio.rules import Rules
+from mftools.portfolio.tracking import Tracker
+from mftools.portfolio.universe import Universe, review_holdings
+from mftools.portfolio.weights import require_room
+from mftools.tables import Delistings, Holdings, Market, Members
+from mftools.tables.periods import review_days, schedule_meta
+
+
+def choose(
+    tracker: Tracker, candidates: Ints, count: int, max_weight: float, held: Ints, patience: int
+) -> Ints:
+    """The `count` candidates that track best. A held one stays unless over `patience` others would do better."""
+    from mftools.jit.tracking import Problem, choose_columns
+
+    at = np.searchsorted(tracker.stocks, candidates)
+    loadings, exposure = tracker.with_budget(at)
+    target = tracker.target[at]
+    problem = Problem(
+        loadings, tracker.risk.specific[at], target, tracker.floors(at, count), float(max_weight)
+    )
+    incumbent = np.isin(candidates, held)
+    # Given incumbents may outnumber the places. Those that weigh least in the target lose their standing.
+    by_weight = np.argsort(-target, kind="stable")
+    incumbent[by_weight[incumbent[by_weight]][count:]] = False
+    return candidates[choose_columns(problem, exposure, count, incumbent, patience)]
+
+
+def track(
+    market: Market,
+    *,
+    n: Sequence[Count] = (50,),
+    start: When | None = None,
+    end: When | None = None,
+    every: Every = "year",
+    symbols: Sequence[str] | None = None,
+    members: Members | None = None,
+    target: Holdings | None = None,
+    max_weight: Share = 1.0,
+    delistings: Delistings | None = None,
+    rules: Rules = Rules(),
+) -> Holdings:
+    """Choose N stocks and long-only weights that follow the cap-weighted universe, or given holdings.
+
+    Stocks are added one by one and then swapped, to lower the tracking error that a factor model
+    of past returns predicts. The screens limit what is bought, not what is followed.
+
+    Args:
+        n: How many stocks; one strategy for each, named like track50.
+        target: Follow these holdings instead, which needs no share counts. Stocks are then chosen
+            among the target's own, unless --symbols or --members names others.
+        max_weight: The most that one stock may weigh at a review.
+        buffer: Keep a constituent unless more than N × buffer outsiders would fill its place better.
+
+    Example:
+        mftools track data_samples/market.parquet --n 10,20 --max-weight 0.15
+    """
+    for count in n:
+        require_room(count, max_weight, f"with --n {count}", UsageError)
+    universe = Universe(market, symbols, members, delistings)
+    days = review_days(market, start, end, every, SHORTEST_HISTORY)
+    if target is not None and not start and (in_force := market.days[days] >= target["date"][0]).any():
+        days = days[in_force]
+    held = {
+        count: np.flatnonzero(
+            np.isin(market.symbols, rules.held_before(f"track{count}", market.days[days[0]]))
+        )
+        for count in n
+    }
+    reviews = []
+    for day in progress(days.tolist(), "reviews"):
+        tracker = Tracker.at(universe, target, day)
+        offered = universe.on(day)
+        if not symbols and members is None:
+            offered = np.intersect1d(offered, tracker.stocks[tracker.target > 0])
+        candidates = universe.candidates(day, offered, rules, max(n))
+        for count in n:
+            incumbents = held[count] if rules.buffer else candidates[:0]
+            stocks = choose(tracker, candidates, count, max_weight, incumbents, rules.reach(count) - count)
+            reviews.append(
+                review_holdings(market, f"track{count}", day, stocks, tracker.weights(stocks, max_weight))
+            )
+            held[count] = stocks
+    holdings = Holdings.concat(reviews).sorted_by(*Holdings.key)
+    return holdings.with_meta(**schedule_meta(end, every), universe=list(symbols) if symbols else None)

@@ -1,0 +1,41 @@
+"""Weights in proportion to size, under a cap."""
+
+from typing import Literal
+
+import numpy as np
+
+from mftools.arrays import Floats, Ints
+from mftools.errors import DataError, MftoolsError, some
+from mftools.tables import Market
+
+Size = Literal["cap", "float", "equal"]
+
+
+def require_room(count: int, max_weight: float, where: str, error: type[MftoolsError] = DataError) -> None:
+    """Refuse a cap under which `count` weights cannot sum to 1."""
+    if count * max_weight < 1 - 1e-12:
+        raise error(
+            f"--max-weight {max_weight:g} is impossible {where}: {count:,} stocks would add up to only "
+            f"{count * max_weight:.4g}; raise it to 1/{count} or more, or hold more stocks"
+        )
+
+
+def capped(sizes: Floats, max_weight: float) -> Floats:
+    """Weights in proportion to positive sizes; what the cap cuts off goes to the others, pro rata."""
+    descending = np.sort(sizes)[::-1]
+    # scales[k] spreads what is left once the k largest stand at the cap. It rises with k for as long
+    # as the next stock is still over the cap, so the highest is the right one.
+    scales = (1 - max_weight * np.arange(len(sizes))) / np.cumsum(descending[::-1])[::-1]
+    return np.minimum(sizes * scales.max(), max_weight)
+
+
+def sizes(market: Market, day: int, stocks: Ints, by: Size) -> Floats:
+    if by == "equal":
+        return np.ones(len(stocks))
+    caps = market.caps(day, stocks, "shares" if by == "cap" else "float_shares")
+    if (wrong := ~(np.isfinite(caps) & (caps > 0))).any():
+        raise DataError(
+            f"the {by} size of {some(market.symbols[stocks][wrong])} on {market.days[day]} is not a positive "
+            "number; correct the share count, or weigh another way"
+        )
+    return caps
