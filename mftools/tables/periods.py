@@ -11,7 +11,7 @@ from mftools.messages import log
 from mftools.tables.market import Market
 
 _MONTHS = {"year": 12, "quarter": 3, "2month": 2, "month": 1}
-_LONGEST_HOLIDAY = np.timedelta64(14, "D")
+LONGEST_HOLIDAY = np.timedelta64(14, "D")
 
 
 def first_date(when: str) -> np.datetime64:
@@ -40,7 +40,7 @@ def _next_date(market: Market, every: Every) -> np.datetime64:
     """The trading date after the market's last or, far from a period's end, any date in the period."""
     last = market.days[-1]
     period_end = period_start(period_of(last, every) + 1, every) - 1
-    if period_end - last > _LONGEST_HOLIDAY:
+    if period_end - last > LONGEST_HOLIDAY:
         return last
     from mftools.tables.exchange import Exchange
 
