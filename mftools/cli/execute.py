@@ -18,14 +18,14 @@ from mftools.tables.parquet import write_parquet
 _PREVIEW_ROWS = 30
 
 
-def _inputs(stage: Command, words: list[str]) -> list[Path]:
+def _inputs(stage: Command, words: list[str], listing: bool) -> list[Path]:
     if stage.input is None or (len(words) > 1 and not stage.many_inputs):
         if extra := words[stage.input is not None :]:
             raise UsageError(f"unexpected argument {extra[0]!r}. See `mftools {stage.name} --help`")
         return []
     if words:
         return [stage.input.convert(word) for word in words]
-    if stage.input.default is None:
+    if listing:
         return []
     if stage.input.takes_table and not sys.stdin.isatty():
         return [STANDARD_STREAM]
@@ -62,7 +62,7 @@ def execute(name: str, words: list[str]) -> None:
     outputs = {flag: flags.pop(flag) for flag in stage.outputs if flag in flags}
     if outputs.get("out") == STANDARD_STREAM:
         del outputs["out"]
-    inputs = _inputs(stage, arguments)
+    inputs = _inputs(stage, arguments, listing=flags.get("list", False))
     check_destinations(outputs, folder_allowed=stage.writes_folder)
     if stage.result_type is Document and "out" not in outputs and sys.stdout.isatty():
         raise UsageError("name the page to write with --out FILE")

@@ -5,7 +5,7 @@ from typing import Annotated
 import numpy as np
 
 from mftools.arrays import Dates
-from mftools.bounds import Bound, Count, Whole, When
+from mftools.bounds import Bound, Count, When, Whole
 from mftools.errors import UsageError
 from mftools.messages import progress
 from mftools.simulation import releases

@@ -1,0 +1,129 @@
+"""Financial statements as they were known at a review. Periods are numbered by their last month."""
+
+import numpy as np
+
+from mftools.arrays import Bools, Dates, Floats, Ints, Strings
+from mftools.factor_panel.factor import MissingInput, over
+from mftools.factor_panel.prices import Prices
+from mftools.tables import Statements
+from mftools.tables.table import as_numbers
+
+_PERIODS = 8  # the latest reports that a formula sees
+_STALE_MONTHS = 24  # an older report no longer describes the company
+_SEARCHED_MONTHS = 12 * _PERIODS + _STALE_MONTHS
+_COMPARED_MONTHS = 24  # how far before a report its formulas look
+_DECEMBER = 11
+_CALENDAR_YEAR_BY_LAW = (".SH", ".SZ", ".BJ")
+
+
+def _month(dates: Dates | np.datetime64) -> Ints:
+    return dates.astype("datetime64[M]").astype(np.int64)
+
+
+class Ledger:
+    """Each stock's latest version of each report, brought forward from one review to the next."""
+
+    def __init__(self, statements: Statements, symbols: Strings, dates: Dates) -> None:
+        statements.refuse(
+            statements["announced"] < statements["period_end"],
+            "a statement is announced before its period ends; correct the dates",
+        )
+        self.origin = int(_month(dates[0])) - _SEARCHED_MONTHS - _COMPARED_MONTHS
+        # A year of 52 or 53 weeks can end a few days into the next month.
+        months = _month(statements["period_end"] - 15) - self.origin
+        used = np.isin(statements["symbol"], symbols) & (months >= 0) & (statements["announced"] < dates[-1])
+        self.table, self.months = statements.take(used), months[used]
+        self.stocks = np.searchsorted(symbols, self.table["symbol"])
+        self.rows = np.full((len(symbols), int(_month(dates[-1])) - self.origin + 1), -1, np.int32)
+        self.calendar_year = np.array([symbol.endswith(_CALENDAR_YEAR_BY_LAW) for symbol in symbols])
+        self._queue = np.argsort(self.table["announced"], kind="stable")
+        self._queued_dates = self.table["announced"][self._queue]
+        self._posted = 0
+        self._items: dict[str, Floats] = {}
+
+    def advance(self, date: np.datetime64) -> None:
+        """Post what was announced before the date. The table is sorted, so a later row is a later version."""
+        stop = int(np.searchsorted(self._queued_dates, date))
+        new, self._posted = self._queue[self._posted : stop], stop
+        np.maximum.at(self.rows, (self.stocks[new], self.months[new]), new)
+
+    def item(self, name: str) -> Floats:
+        """An item by row, and unknown at row -1. A restatement keeps the items that it leaves empty."""
+        if name not in self.table:
+            raise MissingInput(f"the statements' {name}")
+        if name not in self._items:
+            values = as_numbers(self.table.column(name), name)
+            values = np.where(np.isfinite(values), values, np.nan)
+            restates = (np.diff(self.stocks, prepend=-1) == 0) & (
+                np.diff(self.table["period_end"].view(np.int64), prepend=0) == 0
+            )
+            source = np.maximum.accumulate(np.where(restates & np.isnan(values), 0, np.arange(len(values))))
+            self._items[name] = np.append(values[source], np.nan)
+        return self._items[name]
+
+
+class Accounts:
+    """Figures are reports by stocks, newest first; `latest` and `ratio` give one value for each stock."""
+
+    def __init__(self, ledger: Ledger, date: np.datetime64, stocks: Ints, prices: Prices) -> None:
+        ledger.advance(date)
+        self._ledger, self._stocks, self.prices = ledger, stocks, prices
+        now = int(_month(date)) - ledger.origin
+        reported = ledger.rows[stocks, now - _SEARCHED_MONTHS + 1 : now + 1][:, ::-1] >= 0
+        ages = np.argsort(~reported, axis=1, kind="stable")[:, :_PERIODS]
+        self._exists = np.take_along_axis(reported, ages, axis=1).T
+        self._months, self._fresh = now - ages.T, ages.T <= _STALE_MONTHS
+        self._everyone = np.arange(len(stocks))
+        gaps = np.where(self._exists[1:], -np.diff(self._months, axis=0), _SEARCHED_MONTHS)
+        self._period_length = np.where(self._exists[1], np.clip(gaps.min(axis=0), 3, 12), 3)
+        self._into_year = (self._months + ledger.origin - self._year_end(gaps) - 1) % 12 + 1
+
+    def _year_end(self, gaps: Ints) -> Ints:
+        """The month, from 0, in which each fiscal year ends: as stated, or where the flows start again."""
+        month_of_year, table = (self._months + self._ledger.origin) % 12, self._ledger.table
+        year_end = np.where(self._period_length == 12, month_of_year[0], _DECEMBER)
+        if "revenue" in table:
+            restarts = (np.diff(self.level("revenue"), axis=0) > 0) & (gaps < 12)
+            restart = np.where(restarts, gaps, 12).argmin(axis=0)
+            year_end = np.where(restarts.any(axis=0), month_of_year[restart + 1, self._everyone], year_end)
+        year_end = np.where(self._ledger.calendar_year[self._stocks], _DECEMBER, year_end)
+        if "fiscal_year_end" in table:
+            stated = self.latest(self.level("fiscal_year_end"))
+            year_end = np.where(np.isnan(stated), year_end, stated - 1).astype(np.int64)
+        return year_end
+
+    def level(self, item: str, ago: Ints | int = 0) -> Floats:
+        """The item as reported, this many months before each report."""
+        rows = self._ledger.rows[self._stocks, self._months - ago]
+        return self._ledger.item(item)[np.where(self._exists, rows, -1)]
+
+    def optional(self, item: str) -> Floats:
+        """A line that a company leaves empty when it has none."""
+        return np.nan_to_num(self.level(item))
+
+    def average(self, item: str) -> Floats:
+        """The mean of a balance now and a year earlier; the balance itself if the earlier is unknown."""
+        now, before = self.level(item), self.level(item, 12)
+        return np.where(np.isnan(before), now, (now + before) / 2)
+
+    def year(self, item: str, ago: int = 0) -> Floats:
+        """A year-to-date flow over the trailing twelve months."""
+        rest = self.level(item, ago + self._into_year) - self.level(item, ago + 12)
+        return self.level(item, ago) + np.where(self._into_year == 12, 0, rest)
+
+    def quarter(self, item: str, ago: int = 0) -> Floats:
+        """A year-to-date flow over the report's own quarter; for rarer reports, their mean quarter."""
+        length = self._period_length
+        earlier = np.where(self._into_year == length, 0, self.level(item, ago + length))
+        return np.where(self._into_year < length, np.nan, self.level(item, ago) - earlier) * 3 / length
+
+    def _newest(self, known: Bools, values: Floats) -> Floats:
+        usable = known & self._fresh
+        return np.where(usable.any(axis=0), values[usable.argmax(axis=0), self._everyone], np.nan)
+
+    def latest(self, values: Floats) -> Floats:
+        return self._newest(~np.isnan(values), values)
+
+    def ratio(self, top: Floats, bottom: Floats) -> Floats:
+        """From the newest report that has both parts."""
+        return self._newest(~np.isnan(top + bottom), over(top, bottom))

@@ -1,0 +1,214 @@
+"""Factors from prices and volumes alone. Days are trading days, and prices are adjusted."""
+
+from functools import cache
+
+import numpy as np
+
+from mftools.arrays import Floats
+from mftools.factor_panel.factor import Factor, centred, deviation, mean, over
+from mftools.factor_panel.prices import YEAR, Prices
+
+_UNCHANGED = 1e-9  # a smaller return is rounding in the adjustment
+
+
+def _dividend_yield(p: Prices) -> Floats:
+    later_splits = np.cumprod(p.last("split", YEAR)[::-1], axis=0)[::-1]
+    paid = (p.last("dividend", YEAR) / later_splits).sum(axis=0)
+    return np.where(np.isnan(p.adjusted[0]), np.nan, paid / p.today("close"))
+
+
+def _share_issuance(p: Prices) -> Floats:
+    cap_before = p.last("close", YEAR + 1)[0] * p.last("shares", YEAR + 1)[0]
+    issued = np.log(p.cap / cap_before / (1 + p.change(YEAR)))
+    return np.where(np.abs(issued) < _UNCHANGED, 0, issued)
+
+
+def _market_fit(p: Prices, days: int) -> tuple[Floats, Floats]:
+    """The slope and residuals of each stock's returns on the market's."""
+    own, market = centred(p.returns[-days:]), centred(p.market_returns[-days:])
+    slope = over(mean(own * market), mean(market**2))
+    return slope, own - slope * market
+
+
+def _max_return(p: Prices) -> Floats:
+    return np.where(np.isnan(mean(p.returns[-20:])), np.nan, np.fmax.reduce(p.returns[-20:]))
+
+
+def _skewness(p: Prices) -> Floats:
+    spread = centred(p.returns[-60:])
+    return over(mean(spread**2 * spread), mean(spread**2) ** 1.5)
+
+
+def _correlation(first: Floats, second: Floats) -> Floats:
+    x, y = centred(first + 0 * second), centred(second + 0 * first)  # on the days that both are known
+    return over(mean(x * y), np.sqrt(mean(x**2) * mean(y**2)))
+
+
+def _smoothed(series: Floats, span: int) -> Floats:
+    result = series.copy()
+    for day in range(1, len(series)):
+        result[day] = result[day - 1] + (series[day] - result[day - 1]) * 2 / (span + 1)
+    return result
+
+
+@cache
+def _macd_weights() -> Floats:
+    """MACD is linear in the closes, so smoothing the identity once gives each close's weight."""
+    closes = np.eye(YEAR + 1)
+    line = _smoothed(closes, 12) - _smoothed(closes, 26)
+    return (line - _smoothed(line, 9))[-1][:, None]
+
+
+def _macd(p: Prices) -> Floats:
+    relative = p.adjusted / p.adjusted[-1] - 1
+    unlisted = np.isnan(relative)
+    first = relative[unlisted.argmin(axis=0), np.arange(relative.shape[1])]
+    histogram = (_macd_weights() * np.where(unlisted, first, relative)).sum(axis=0)
+    return np.where(unlisted[-(26 + 9)], np.nan, histogram)
+
+
+def _rsi(p: Prices) -> Floats:
+    weights = (13 / 14) ** np.arange(YEAR)[::-1, None]
+    moves = weights * np.nan_to_num(np.diff(p.adjusted, axis=0))
+    strength = 100 * over(np.maximum(moves, 0).sum(axis=0), np.abs(moves).sum(axis=0))
+    return np.where(np.isnan(p.adjusted[-15]), np.nan, strength)
+
+
+def _bollinger(p: Prices) -> Floats:
+    closes = p.adjusted[-20:]
+    return over(centred(closes)[-1], 2 * deviation(closes))
+
+
+def _psy(p: Prices) -> Floats:
+    returns = p.returns[-12:]
+    return 100 * mean(np.where(np.isnan(returns), np.nan, returns > _UNCHANGED))
+
+
+def _push(p: Prices, start: Floats) -> Floats:
+    """How far the highs reached above a starting price, against how far the lows fell below it."""
+    up, down = p.adjusted_bar("high", len(start)) - start, start - p.adjusted_bar("low", len(start))
+    up, down = (np.where(move < _UNCHANGED * start, 0, move) for move in (up, down))
+    return 100 * over(mean(up), mean(down))
+
+
+FACTORS: list[Factor[Prices]] = [
+    Factor("log_market_cap", "scale", "ln(close × shares)", lambda p: np.log(p.cap)),
+    Factor(
+        "log_float_cap",
+        "scale",
+        "ln(close × floating shares)",
+        lambda p: np.log(p.today("close") * p.today("float_shares")),
+    ),
+    Factor("dividend_yield", "valuation", "cash dividends a share over 240 days / close", _dividend_yield),
+    Factor(
+        "share_issuance",
+        "capital_structure",
+        "log growth of market cap less log total return, 240 days",
+        _share_issuance,
+    ),
+    Factor(
+        "volatility_20", "risk", "deviation of daily returns, 20 days", lambda p: deviation(p.returns[-20:])
+    ),
+    Factor(
+        "volatility_120",
+        "risk",
+        "deviation of daily returns, 120 days",
+        lambda p: deviation(p.returns[-120:]),
+    ),
+    Factor(
+        "beta", "risk", "slope on the universe's mean return, 240 days", lambda p: _market_fit(p, YEAR)[0]
+    ),
+    Factor(
+        "idiosyncratic_volatility",
+        "risk",
+        "deviation of the residuals on the universe's mean return, 20 days",
+        lambda p: deviation(_market_fit(p, 20)[1]),
+    ),
+    Factor(
+        "market_correlation",
+        "risk",
+        "correlation with the universe's mean return, 20 days",
+        lambda p: _correlation(p.returns[-20:], p.market_returns[-20:]),
+    ),
+    Factor("max_return", "risk", "largest daily return in 20 days", _max_return),
+    Factor("skewness", "risk", "skewness of daily returns, 60 days", _skewness),
+    Factor(
+        "illiquidity",
+        "risk",
+        "Amihud: ln(mean of |return| / amount), 20 days",
+        lambda p: np.log(mean(over(np.abs(p.returns[-20:]), p.amounts(20)))),
+    ),
+    Factor("return_5", "technical", "total return over 5 days", lambda p: p.change(5)),
+    Factor("return_20", "technical", "total return over 20 days", lambda p: p.change(20)),
+    Factor("return_60", "technical", "total return over 60 days", lambda p: p.change(60)),
+    Factor(
+        "momentum", "technical", "total return from 240 to 20 days ago", lambda p: p.change(YEAR, skip=20)
+    ),
+    Factor(
+        "overnight_return",
+        "technical",
+        "mean of open / previous close − 1, 20 days",
+        lambda p: mean(p.adjusted_bar("open", 20) / p.previous(20) - 1),
+    ),
+    Factor(
+        "near_high",
+        "technical",
+        "close / highest close in 240 days",
+        lambda p: p.adjusted[-1] / np.fmax.reduce(p.adjusted[-YEAR:]),
+    ),
+    Factor(
+        "ma_gap_20",
+        "technical",
+        "close / 20-day moving average − 1",
+        lambda p: 1 / mean(p.adjusted[-20:] / p.adjusted[-1]) - 1,
+    ),
+    Factor(
+        "ma_gap_60",
+        "technical",
+        "close / 60-day moving average − 1",
+        lambda p: 1 / mean(p.adjusted[-60:] / p.adjusted[-1]) - 1,
+    ),
+    Factor("macd", "technical", "MACD(12, 26) less its 9-day signal line, over the close", _macd),
+    Factor("bollinger", "technical", "(close − 20-day mean) / two deviations", _bollinger),
+    Factor("rsi", "technical", "relative strength index, Wilder's 14-day smoothing", _rsi),
+    Factor(
+        "turnover",
+        "technical",
+        "ln(mean of volume / floating shares), 20 days",
+        lambda p: np.log(mean(p.turnover[-20:])),
+    ),
+    Factor(
+        "abnormal_turnover",
+        "technical",
+        "ln(20-day mean turnover / 240-day mean turnover)",
+        lambda p: np.log(mean(p.turnover[-20:]) / mean(p.turnover)),
+    ),
+    Factor(
+        "turnover_variation",
+        "technical",
+        "deviation / mean of daily turnover, 20 days",
+        lambda p: over(deviation(p.turnover[-20:]), mean(p.turnover[-20:])),
+    ),
+    Factor(
+        "log_amount", "technical", "ln(mean daily amount), 20 days", lambda p: np.log(mean(p.amounts(20)))
+    ),
+    Factor(
+        "price_turnover_correlation",
+        "technical",
+        "correlation of close and turnover, 20 days",
+        lambda p: _correlation(p.adjusted[-20:], p.turnover[-20:]),
+    ),
+    Factor("psy", "sentiment", "percentage of rising days in 12", _psy),
+    Factor(
+        "ar",
+        "sentiment",
+        "100 × Σ(high − open) / Σ(open − low), 26 days",
+        lambda p: _push(p, p.adjusted_bar("open", 26)),
+    ),
+    Factor(
+        "br",
+        "sentiment",
+        "100 × Σ(high − previous close)⁺ / Σ(previous close − low)⁺, 26 days",
+        lambda p: _push(p, p.previous(26)),
+    ),
+]
