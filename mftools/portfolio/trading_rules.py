@@ -3,7 +3,7 @@
 import csv
 from functools import cache
 from importlib.resources import files
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -29,7 +29,12 @@ class TradingRules(Table):
     required = ("rule", "symbols", "since", "value")
     dates = ("since",)
     numbers = ("value",)
-    made_by = "backtest --help` describes the file, and no command `mftools"
+    made_by = "backtest --help"
+
+    def checked(self) -> Self:
+        for name in self.required:
+            self.require(name, f"its header must be {','.join(self.required)}")
+        return super().checked()
 
     def _check_values(self) -> None:
         self.refuse(~np.isin(self["rule"], list(_PLAIN)), f"the rule is not one of {', '.join(_PLAIN)}")

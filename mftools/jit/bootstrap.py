@@ -1,0 +1,92 @@
+"""Products of weighted sums over random subsets."""
+
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import njit, prange, types
+from numba.extending import intrinsic
+
+from mftools.arrays import Floats, Ints
+
+_BLOCK = 256  # draws that share one set of scratch arrays
+_PICKS_PER_WORD = 4  # 64 random bits are plenty for four picks among a market's stocks
+_ONE = np.uint64(1)
+_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+
+
+@intrinsic
+def _wide_product(_context: Any, _a: Any, _b: Any) -> Any:
+    """The high and low words of a 64 × 64 bit product: one instruction, which Numba has no name for."""
+
+    def emit(context: Any, builder: Any, signature: Any, factors: Any) -> Any:
+        wide, word = ir.IntType(128), ir.IntType(64)
+        product = builder.mul(*(builder.zext(factor, wide) for factor in factors))
+        halves = [builder.trunc(builder.lshr(product, wide(64)), word), builder.trunc(product, word)]
+        return context.make_tuple(builder, signature.return_type, halves)
+
+    return types.UniTuple(types.uint64, 2)(types.uint64, types.uint64), emit
+
+
+@njit
+def _splitmix(state: np.uint64) -> np.uint64:
+    """SplitMix64's output for a counter: consecutive counters give unrelated words."""
+    z = (state + _ONE) * _GOLDEN
+    z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return z ^ (z >> np.uint64(31))
+
+
+@njit(fastmath={"contract"})
+def _random_sum(key: np.uint64, values: Floats, weights: Floats, pool: Floats, taken: Ints) -> float:
+    """The first steps of a Fisher-Yates shuffle of `pool`, then undone: the cost is the sample's size.
+
+    A word read as a fraction, times the number left, gives a pick and a new fraction for the next.
+    Indexes are unsigned, which spares Numba's check for negative ones.
+    """
+    total, i, left = 0.0, np.uint64(0), np.uint64(len(values))
+    for _ in range(len(weights) // _PICKS_PER_WORD):
+        key += _GOLDEN
+        high, low = _wide_product(key, key ^ np.uint64(0xE7037ED1A0B428DB))  # wyrand
+        word, part = high ^ low, 0.0
+        for _ in range(_PICKS_PER_WORD):
+            offset, word = _wide_product(word, left - i)
+            taken[i] = j = i + offset
+            part += weights[i] * pool[j]
+            pool[j] = pool[i]
+            i += _ONE
+        total += part
+    word = _splitmix(key)
+    for _ in range(len(weights) % _PICKS_PER_WORD):
+        offset, word = _wide_product(word, left - i)
+        taken[i] = j = i + offset
+        total += weights[i] * pool[j]
+        pool[j] = pool[i]
+        i += _ONE
+    for j in taken:
+        pool[j] = values[j]
+    return total
+
+
+@njit(parallel=True, cache=True)
+def random_growth(
+    growth: Floats, growth_starts: Ints, weights: Floats, weight_starts: Ints, draws: int, seed: int
+) -> Floats:
+    """For each draw, the product over stages of Σ weights[i] × growth[a random place, none twice].
+
+    Stage s owns growth[growth_starts[s]:growth_starts[s + 1]], and likewise weights. Each draw is seeded
+    by its own number, so it is the same at any thread count and any number of draws.
+    """
+    result = np.ones(draws)
+    stream = _splitmix(np.uint64(seed))
+    for block in prange((draws + _BLOCK - 1) // _BLOCK):
+        for stage in range(len(growth_starts) - 1):
+            values = growth[growth_starts[stage] : growth_starts[stage + 1]]
+            shares = weights[weight_starts[stage] : weight_starts[stage + 1]]
+            stage_key = _splitmix(stream + np.uint64(stage))
+            pool, taken = values.copy(), np.empty(len(shares), np.uint64)
+            for draw in range(block * _BLOCK, min(draws, (block + 1) * _BLOCK)):
+                result[draw] *= _random_sum(
+                    _splitmix(stage_key + np.uint64(draw)), values, shares, pool, taken
+                )
+    return result

@@ -1,0 +1,89 @@
+"""A short position in an index, sized each day by the trailing beta of the stocks held."""
+
+from collections import deque
+from dataclasses import dataclass
+
+import numpy as np
+
+from mftools.arrays import Dates, Floats, Ints
+from mftools.bounds import Count, Share
+from mftools.errors import DataError, UsageError, some
+from mftools.tables import Levels, Market
+from mftools.tables.symbols import canonical
+
+_FEWEST_RETURNS = 20
+
+
+@dataclass(frozen=True)
+class Hedge:
+    """What to short.
+
+    Args:
+        hedge: Short this series of --levels, by the trailing beta of the stocks held at each close.
+        levels: The levels table that holds the --hedge series.
+        hedge_window: Trading days over which the betas are measured.
+        hedge_cost: The short's yearly cost, as a fraction of its value. It stands for the futures'
+            discount and fees and, for a price index, the dividends that a short owes.
+    """
+
+    hedge: str | None = None
+    levels: Levels | None = None
+    hedge_window: Count = 120
+    hedge_cost: Share = 0.03
+
+    def __post_init__(self) -> None:
+        if (self.hedge is None) != (self.levels is None):
+            raise UsageError("--hedge SYMBOL and --levels FILE go together")
+        if self.hedge_window < _FEWEST_RETURNS:
+            raise UsageError(f"--hedge-window must be {_FEWEST_RETURNS} or more")
+
+
+class Short:
+    """The hedged series on the market's days, and each stock's beta against it."""
+
+    def __init__(self, terms: Hedge, market: Market, days: range, stocks: Ints) -> None:
+        assert terms.hedge and terms.levels
+        self.cost, self.window = terms.hedge_cost, terms.hedge_window
+        series = terms.levels.take(terms.levels["strategy"] == canonical(terms.hedge))
+        if not len(series):
+            raise DataError(
+                f"--levels has no {terms.hedge}; it has {some(np.unique(terms.levels['strategy']))}"
+            )
+        dates, (first, last) = series["date"], market.days[[days[0], days[-1]]]
+        if dates[0] > first or dates[-1] < last:
+            raise DataError(
+                f"the hedge needs {terms.hedge} from {first} to {last}, but it runs from {dates[0]} to "
+                f"{dates[-1]}; give longer --levels or an earlier --end"
+            )
+        self.market, self.stocks = market, stocks
+        self.level = series["level"][np.maximum(np.searchsorted(dates, market.days, side="right") - 1, 0)]
+        self.quoted = np.isin(market.days, dates)
+        self._day = max(days[0] - self.window, 0)
+        self._terms: deque[Floats] = deque()
+        self._sums = np.zeros((5, len(stocks)))
+
+    def _take_in(self, day: int) -> None:
+        """Move the window of sums on by a day. A return counts if both it and the series' span one day."""
+        before, after = self.market.grid("adj_close", slice(day - 1, day + 1), self.stocks)
+        usable = ~np.isnan(before + after) & self.quoted[day - 1 : day + 1].all()
+        x, y = usable * (self.level[day] / self.level[day - 1] - 1), np.where(usable, after / before - 1, 0.0)
+        self._terms.append(np.stack([usable, x, y, x * x, x * y]))
+        self._sums += self._terms[-1]
+        if len(self._terms) > self.window:
+            self._sums -= self._terms.popleft()
+
+    def betas(self, day: int) -> Floats:
+        """As known at that day's close; 1 for a stock with too few returns. Ask for days in order."""
+        while self._day < day:
+            self._day += 1
+            self._take_in(self._day)
+        count, x, y, xx, xy = self._sums
+        spread = count * xx - x * x
+        known = (count >= _FEWEST_RETURNS) & (spread > 1e-12)
+        return np.divide(count * xy - x * y, spread, out=np.ones(len(count)), where=known)
+
+    def returns(self, ratios: Floats, dates: Dates) -> Floats:
+        """What the short adds to each day's return, given its size at each close."""
+        level = self.level[self.market.day_of(dates)]
+        years = np.diff(dates).astype(float) / 365
+        return -ratios[:-1] * (level[1:] / level[:-1] - 1) - np.abs(ratios[:-1]) * self.cost * years

@@ -1,0 +1,75 @@
+"""The market one trading day at a time, as an account meets it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from mftools.arrays import Bools, Floats, Ints
+from mftools.portfolio.actions import moves
+from mftools.portfolio.orders import SUSPENDED, Quotes
+from mftools.portfolio.rules import is_st
+from mftools.portfolio.trading_rules import Rulebook, limit_prices
+from mftools.tables import Delistings, Market
+
+_BLOCK_DAYS = 250  # read at a time, so that memory does not grow with the years
+_PRICE_ROUNDING = 1e-4
+
+
+@dataclass(frozen=True)
+class Session:
+    """One day of some stocks. The moves are those of actions.Moves; `close` is 0 before a listing."""
+
+    market: Market
+    rules: Rulebook
+    stocks: Ints
+    day: int
+    traded: Bools
+    delisted: Bools
+    close: Floats
+    growth: Floats
+    price_growth: Floats
+    split: Floats
+    dividend: Floats
+
+    def _price(self, column: str, otherwise: Floats) -> Floats:
+        if column not in self.market:
+            return otherwise
+        given = self.market.grid(column, self.day, self.stocks)
+        return np.where(given > 0, given, otherwise)
+
+    @cached_property
+    def opening(self) -> Quotes:
+        """The terms at the open, or at the close where the market gives no open."""
+        date = self.market.days[self.day]
+        price, prev_close = (
+            self._price("open", self.close),
+            self._price("prev_close", self.close / self.growth),
+        )
+        limits = self.rules.limits(date, is_st(self.market.names(self.day, self.stocks)))
+        lowest, highest = limit_prices(np.where(self.traded, prev_close, np.nan), limits)
+        at_upper = (price > prev_close) & (price >= highest - _PRICE_ROUNDING)
+        at_lower = (price < prev_close) & (price <= lowest + _PRICE_ROUNDING)
+        closed = np.select([self.delisted, ~self.traded], ["delisted", SUSPENDED], "")
+        no_buying = np.where(at_upper, "at its upper limit", closed)
+        return Quotes.on(date, self.rules, price, no_buying, np.where(at_lower, "at its lower limit", closed))
+
+
+def sessions(
+    market: Market, days: range, stocks: Ints, rules: Rulebook, delistings: Delistings | None
+) -> Iterator[Session]:
+    last_dates = np.full(len(stocks), np.datetime64("NaT", "D"))
+    if delistings:
+        _, ours, theirs = np.intersect1d(market.symbols[stocks], delistings["symbol"], return_indices=True)
+        last_dates[ours] = delistings["last_trading_day"][theirs]
+    for start in days[::_BLOCK_DAYS]:
+        before, stop = max(start - 1, 0), min(start + _BLOCK_DAYS, days.stop)
+        block = moves(market, slice(before, stop), stocks)
+        grids = (np.nan_to_num(block.close), block.growth, block.price_growth, block.split, block.dividend)
+        for day in range(start, stop):
+            traded = market.traded(day, stocks)
+            delisted = ~traded & (last_dates < market.days[day])
+            yield Session(
+                market, rules, stocks, day, traded, delisted, *(grid[day - before] for grid in grids)
+            )
