@@ -31,7 +31,8 @@ def duration(seconds: float) -> str:
 def machine(*peers: str) -> str:
     packages = ", ".join(f"{name} {version(name)}" for name in ("numba", "numpy", "scipy", "pyarrow", *peers))
     processor = cpuinfo.get_cpu_info().get("brand_raw", platform.machine())
-    return f"{processor}, {os.cpu_count()} cores, {platform.system()}; Python {platform.python_version()}, {packages}."
+    hardware = f"{processor}, {os.cpu_count()} cores, {platform.system()}"
+    return f"{hardware}; Python {platform.python_version()}, {packages}."
 
 
 def as_markdown(results: list[Result]) -> str:

@@ -7,12 +7,18 @@ import numpy as np
 
 from mftools.bounds import Count
 from mftools.errors import DataError
-from mftools.tables import Draws, Summary, Table
+from mftools.tables import Draws, Metrics, Summary, Table
 from mftools.tables.text import as_aligned, as_csv, as_json
 
 HISTOGRAM_BINS = 15
 _BAR_WIDTH = 40
 _DEFAULT_ROWS = 200
+_METRIC_FORMATS = {
+    **dict.fromkeys(("alpha", "jensen_alpha"), ".4%"),
+    **dict.fromkeys(("pearson", "beta", "sharpe"), ".4f"),
+    **dict.fromkeys(("tracking_error", "total_return", "annual_return", "volatility", "max_drawdown"), ".2%"),
+    **dict.fromkeys(("price_return", "reinvested_return", "benchmark_return"), ".2%"),
+}
 
 
 def _histogram(strategy: str, draws: Table) -> str:
@@ -68,4 +74,7 @@ def show(
         return (as_csv if format == "csv" else as_json)(table.take(slice(rows)))
     if isinstance(table, Draws):
         return "\n".join(_histogram(strategy, draws) for strategy, draws in table.groups("strategy"))
+    if isinstance(table, Metrics) and "stability" in table.parts:
+        stability = as_aligned(table.parts["stability"], rows or _DEFAULT_ROWS, _METRIC_FORMATS)
+        return f"{as_aligned(table, rows or _DEFAULT_ROWS, _METRIC_FORMATS)}\n{stability}"
     return as_aligned(table, rows or _DEFAULT_ROWS)

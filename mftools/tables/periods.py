@@ -88,6 +88,6 @@ def schedule_meta(end: str | None, every: Every) -> dict[str, Any]:
 
 
 def last_day_in_force(market: Market, meta: dict[str, Any], end: str | None) -> int:
-    """The last day on which holdings are valued: `end`, else the end they were made for, else the market's."""
+    """The last day to value holdings on: `end`, else the end they were made for, else the market's."""
     until = end or meta.get("until")
     return int(market.day_of(last_date(until))) if until else len(market.days) - 1

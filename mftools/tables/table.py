@@ -167,11 +167,14 @@ class Table:
     def _typed(self) -> Self:
         if missing := [name for name in (*self.key, *self.required) if name not in self]:
             raise DataError(
-                f"a {self.kind} table needs the column {', '.join(missing)}; `mftools {self.made_by}` makes one"
+                f"a {self.kind} table needs the column {', '.join(missing)}; "
+                f"`mftools {self.made_by}` makes one"
             )
         if not len(self) and not self.may_be_empty:
             raise DataError(f"the {self.kind} table has no rows")
-        typed = {name: _as_days(self.column(name), name) for name in self.dates if name in self}
+        typed: dict[str, Column] = {
+            name: _as_days(self.column(name), name) for name in self.dates if name in self
+        }
         for name in self.numbers:
             if name in self and not isinstance(self.columns[name], Deferred):
                 typed[name] = as_numbers(self.columns[name], name)

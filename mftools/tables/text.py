@@ -6,6 +6,7 @@ import json
 import math
 import re
 import unicodedata
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -57,12 +58,12 @@ def as_csv(table: Table) -> str:
     return text.getvalue()
 
 
-def _brief(cell: Any) -> str:
+def _brief(cell: Any, style: str | None = None) -> str:
     if isinstance(cell, list):
         shown = " ".join(_brief(item) for item in cell[:2])
         return f"[{shown} … {len(cell)} values]" if len(cell) > 2 else f"[{shown}]"
     if isinstance(cell, float):
-        return f"{cell:,.0f}" if 1e5 <= abs(cell) < 1e16 else f"{cell:.6g}"
+        return format(cell, style or (",.0f" if 1e5 <= abs(cell) < 1e16 else ".6g"))
     return "" if cell is None else _CONTROL.sub("?", str(cell))
 
 
@@ -70,15 +71,15 @@ def _width(text: str) -> int:
     return len(text) + sum(unicodedata.east_asian_width(letter) in "WF" for letter in text)
 
 
-def as_aligned(table: Table, most_rows: int | None = None) -> str:
-    """Past `most_rows`, the first and last rows only."""
+def as_aligned(table: Table, most_rows: int | None = None, styles: Mapping[str, str] = {}) -> str:
+    """Past `most_rows`, the first and last rows only. `styles` are formats for columns of numbers."""
     cut = most_rows is not None and len(table) > most_rows
     half = (most_rows or 0) // 2
     shown = table.take(np.r_[: (most_rows or 0) - half, len(table) - half : len(table)]) if cut else table
     columns = []
     for name in shown.columns:
         column = shown.column(name)
-        cells = [_brief(name), *map(_brief, _cells(column))]
+        cells = [_brief(name), *(_brief(cell, styles.get(name)) for cell in _cells(column))]
         widest = max(map(_width, cells))
         numeric = isinstance(column, np.ndarray) and column.dtype.kind != "M"
         pads = [" " * (widest - _width(cell)) for cell in cells]

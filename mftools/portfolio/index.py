@@ -1,0 +1,150 @@
+"""Index levels from holdings."""
+
+from typing import Literal
+
+import numpy as np
+
+from mftools.arrays import Bools, Floats, Ints
+from mftools.bounds import Positive, When
+from mftools.errors import DataError, some
+from mftools.messages import log
+from mftools.portfolio.actions import moves
+from mftools.portfolio.divisor import causes, share_growth, stretch
+from mftools.portfolio.turnover import constituents, one_way_turnover
+from mftools.tables import Delistings, Holdings, Levels, Market, Summary
+from mftools.tables.periods import last_day_in_force
+
+ShareRule = Literal["auto", "follow", "fixed"]
+
+
+def _followed_counts(
+    market: Market, days: slice, stocks: Ints, weights: Floats, rule: ShareRule
+) -> Floats | None:
+    """The share counts that the weights stand for. Capped or optimised weights stand for none."""
+    if rule == "fixed":
+        return None
+    close = market.grid("close", days.start, stocks, carry=True)
+    for column in ("shares", "float_shares"):
+        if column in market:
+            caps = close * market.grid(column, days.start, stocks, carry=True)
+            if np.allclose(weights, caps / caps.sum(), rtol=1e-4, atol=1e-9):
+                return market.grid(column, days, stocks, carry=True)
+    return market.grid("shares", days, stocks, carry=True) if rule == "follow" else None
+
+
+def _still_listed(market: Market, days: slice, stocks: Ints, delistings: Delistings | None) -> Bools:
+    """A delisted stock leaves at its last close."""
+    last = np.full(len(market.symbols), np.datetime64("NaT", "D"))
+    if delistings:
+        known = delistings.take(np.isin(delistings["symbol"], market.symbols))
+        last[market.stocks_of(known["symbol"])] = known["last_trading_day"]
+    return ~(market.days[days, None] >= last[stocks])
+
+
+def _one_index(
+    held: Holdings,
+    market: Market,
+    last_day: int,
+    total_return: bool,
+    base: float,
+    rule: ShareRule,
+    delistings: Delistings | None,
+) -> tuple[Levels, Summary, Summary]:
+    """One strategy's levels, divisor log and turnover."""
+    reviews = [held.take(rows) for rows in held.runs("date")]
+    starts = [int(market.day_of(review["date"][0])) for review in reviews]
+    level, divisor, value = {False: base, True: base}, np.nan, base
+    series, changes, turnover = [], [], []
+    drifted: tuple[Ints, Floats] | None = None
+    for review, start, stop in zip(reviews, starts, [*starts[1:], last_day], strict=True):
+        days, stocks = slice(start, stop + 1), market.stocks_of(review["symbol"])
+        if start < 0 or (market.first_days[stocks] > start).any():
+            unpriced = review["symbol"][market.first_days[stocks] > start]
+            raise DataError(f"the market has no price for {some(unpriced)} on or before {review['date'][0]}")
+        weights, dates = review["weight"] / review["weight"].sum(), market.days[days]
+        moved, listed = moves(market, days, stocks), _still_listed(market, days, stocks, delistings)
+        counts = _followed_counts(market, days, stocks, weights, rule)
+        issued = None if counts is None else share_growth(counts)
+        paths = {total: stretch(weights, moved, issued, listed, total) for total in (False, True)}
+        levels = {total: level[total] * path.level for total, path in paths.items()}
+        own = paths[total_return]
+
+        cap = moved.close[0] @ (moved.shares if counts is None else counts)[0]
+        value = value if np.isnan(cap) else cap
+        at, members, ratios = own.adjustments()
+        divisors = value / level[total_return] * base * np.cumprod([1.0, *ratios])
+        entries = {
+            "date": dates[np.append(0, at)],
+            "symbol": ["", *review["symbol"][members]],
+            "cause": ["rebalance" if series else "base", *causes(at, members, moved, issued, listed)],
+            "divisor_before": np.append(divisor, divisors[:-1]),
+            "divisor_after": divisors,
+        }
+        changes.append(Summary(entries))
+        daily = {
+            "date": dates,
+            "level": levels[total_return],
+            "divisor": divisors[np.searchsorted(at, np.arange(len(dates)), side="right")],
+            "price_level": levels[False],
+            "total_level": levels[True],
+        }
+        series.append(Levels(daily).take(slice(1 if series else 0, None)))
+        if drifted:
+            turnover.append((dates[0], one_way_turnover(*drifted, stocks, weights)))
+
+        remaining = own.value[-1].sum() or 1.0
+        drifted, value = (stocks, own.value[-1] / remaining), value * remaining
+        level, divisor = {total: path[-1] for total, path in levels.items()}, divisors[-1]
+    reviewed = np.array([date for date, _ in turnover], "datetime64[D]")
+    turned = Summary({"date": reviewed, "turnover": np.array([share for _, share in turnover], float)})
+    return Levels.concat(series), Summary.concat(changes), turned
+
+
+def index(
+    holdings: Holdings,
+    *,
+    market: Market,
+    total_return: bool = False,
+    base: Positive = 1000.0,
+    end: When | None = None,
+    shares: ShareRule = "auto",
+    delistings: Delistings | None = None,
+) -> Levels:
+    """Compute each strategy's daily level: Σ price × shares / divisor × base.
+
+    The divisor absorbs rebalances, share changes, bonus and rights issues and delistings, so only
+    trading moves the level.
+
+    Args:
+        holdings: Weights by strategy and date.
+        total_return: Reinvest cash dividends; by default they lower the level.
+        base: The level on the first date.
+        end: The last year, month or date to compute. Default: the --end of the holdings.
+        shares: Whether a constituent's weight follows its share count between reviews. With auto,
+            weights by market or float cap do, and capped, equal or optimised weights stay fixed.
+        log: Also write each change of the divisor, with its cause.
+
+    Example:
+        mftools baseline data_samples/market.parquet --kind largest --n 20 --start 2017 |
+          mftools index --market data_samples/market.parquet --log divisors.csv
+    """
+    last_day = last_day_in_force(market, holdings.meta, end)
+    due = holdings["date"] <= market.days[max(last_day, 0)]
+    if last_day < 0 or not due.any():
+        raise DataError(
+            f"the holdings start on {holdings['date'].min()}, and the market has no day from then to the end; "
+            f"it runs from {market.days[0]} to {market.days[-1]}"
+        )
+    if not due.all() and not end:
+        log.warning("holdings dated after %s are left out: the prices end there", market.days[last_day])
+    holdings = holdings.take(due)
+    results = {
+        strategy: _one_index(held, market, last_day, total_return, base, shares, delistings)
+        for strategy, held in holdings.groups("strategy")
+    }
+    levels, changes, turnover = (
+        Summary.concat([Summary({"strategy": name, **result[i].columns}) for name, result in results.items()])
+        for i in range(3)
+    )
+    parts = {"log": changes, "turnover": turnover, "constituents": constituents(holdings, market)}
+    return Levels(levels.columns | {"returns": "total" if total_return else "price"}, parts=parts)

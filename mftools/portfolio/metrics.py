@@ -1,0 +1,84 @@
+"""Measures of one series of levels, and of one against another. Too few points give NaN."""
+
+from typing import Literal
+
+import numpy as np
+
+from mftools.arrays import Dates, Floats
+
+Monthly = Literal["close", "paper"]
+
+_YEAR_DAYS = 365.25
+_REGULAR_SPACINGS = {52: (6, 8), 12: (27, 35), 4: (85, 95), 2: (178, 187), 1: (358, 372)}
+
+
+def periods_per_year(dates: Dates) -> float:
+    """From the dates themselves: 12 for monthly rows, about 244 or 252 for an exchange's days."""
+    gap = np.median(np.diff(dates).astype(int))
+    for periods, (least, most) in _REGULAR_SPACINGS.items():
+        if least <= gap <= most:
+            return periods
+    if np.is_busday(dates).all():  # count weekdays, or a span within one week would give 365
+        return (len(dates) - 1) / np.busday_count(dates[0], dates[-1]) * _YEAR_DAYS * 5 / 7
+    return (len(dates) - 1) / _years(dates)
+
+
+def _years(dates: Dates) -> float:
+    return (dates[-1] - dates[0]).astype(int) / _YEAR_DAYS
+
+
+def _returns(levels: Floats) -> Floats:
+    return levels[1:] / levels[:-1] - 1
+
+
+def _covariance(x: Floats, y: Floats) -> float:
+    return float((x - x.mean()) @ (y - y.mean()) / (len(x) - 1)) if len(x) > 1 else np.nan
+
+
+def deviation(values: Floats) -> float:
+    return _covariance(values, values) ** 0.5
+
+
+def _ratio(top: float, bottom: float) -> float:
+    return top / bottom if bottom > 1e-15 else np.nan
+
+
+def performance(dates: Dates, levels: Floats, risk_free: float) -> dict[str, float]:
+    """`risk_free` is a monthly rate."""
+    returns, per_year = _returns(levels), periods_per_year(dates)
+    excess = returns.mean() - ((1 + risk_free) ** (12 / per_year) - 1)
+    with np.errstate(over="ignore"):
+        annual = (levels[-1] / levels[0]) ** (1 / _years(dates)) - 1
+    return {
+        "total_return": levels[-1] / levels[0] - 1,
+        "annual_return": annual,
+        "volatility": deviation(returns) * per_year**0.5,
+        "sharpe": _ratio(excess, deviation(returns)) * per_year**0.5,
+        "max_drawdown": float((1 - levels / np.maximum.accumulate(levels)).max()),
+    }
+
+
+def monthly_returns(dates: Dates, levels: Floats, monthly: Monthly) -> Floats:
+    """A month that holds only the opening level has no return."""
+    months = dates.astype("datetime64[M]")
+    ends = np.flatnonzero(np.append(months[1:] != months[:-1], True))
+    starts = np.append(0, ends[:-1] + (monthly == "paper"))
+    return (levels[ends] / levels[starts] - 1)[ends > 0]
+
+
+def comparison(
+    dates: Dates, levels: Floats, benchmark: Floats, monthly: Monthly, risk_free: float
+) -> dict[str, float]:
+    """The manifold paper's four metrics, and tracking error."""
+    ours, theirs = monthly_returns(dates, levels, monthly), monthly_returns(dates, benchmark, monthly)
+    beta = _ratio(_covariance(ours, theirs), _covariance(theirs, theirs))
+    # The close of the year before opens the period, but is not one of its levels.
+    own = slice(int(dates[0].astype("datetime64[Y]") != dates[1].astype("datetime64[Y]")), None)
+    x, y = levels[own] / levels[0], benchmark[own] / benchmark[0]
+    return {
+        "pearson": _ratio(_covariance(x, y), deviation(x) * deviation(y)),
+        "alpha": float(ours.mean() - theirs.mean()),
+        "beta": beta,
+        "jensen_alpha": float(ours.mean() - risk_free - beta * (theirs.mean() - risk_free)),
+        "tracking_error": deviation(_returns(levels) - _returns(benchmark)) * periods_per_year(dates) ** 0.5,
+    }
