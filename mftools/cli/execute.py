@@ -59,7 +59,7 @@ def execute(name: str, words: list[str]) -> None:
         arguments.append(given.pop(stage.input.name))
     flags = stage.convert(given, extra)
     common = {flag: flags.pop(flag) for flag in COMMON if flag in flags}
-    outputs = {flag: flags.pop(flag) for flag in stage.outputs if flag in flags}
+    outputs = stage.take_outputs(flags)
     if outputs.get("out") == STANDARD_STREAM:
         del outputs["out"]
     inputs = _inputs(stage, arguments, listing=flags.get("list", False))

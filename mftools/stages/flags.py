@@ -156,6 +156,13 @@ class Command:
         names = [] if "out" in self.flags else ["out", *self.parts]
         return {name: Flag(name, Path, None) for name in names}
 
+    def take_outputs(self, flags: dict[str, Any]) -> dict[str, Path]:
+        """Remove the files to write from converted flags. A file appended to is the default `out`."""
+        outputs = {name: path for name in self.outputs if (path := flags.pop(name, None))}
+        if isinstance(flags.get("append"), Path):
+            outputs.setdefault("out", flags["append"])
+        return outputs
+
     def convert(self, given: Mapping[str, Any], extra: Mapping[str, Flag] | None = None) -> dict[str, Any]:
         """Check and convert flags, refusing unknown and missing ones. No file is read."""
         known = self.flags | dict(extra or {})

@@ -49,7 +49,7 @@ def on_frames(name: str) -> Callable[..., Any]:
                 f"{call.__name__} takes {'one input' if stage.input else 'no input'}, then keywords"
             )
         flags = stage.convert(given, stage.outputs)
-        outputs = {flag: path for flag in stage.outputs if (path := flags.pop(flag, None))}
+        outputs = stage.take_outputs(flags)
         result = run_stage(
             stage, [stage.input.convert(value) for value in inputs] if stage.input else [], flags
         )

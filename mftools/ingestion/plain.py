@@ -1,0 +1,60 @@
+"""Any table from a CSV file or workbook, where a command is given one in place of Parquet."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from mftools.errors import DataError
+from mftools.ingestion import layouts, series
+from mftools.ingestion.fields import Fields, Format, read_fields
+from mftools.ingestion.guessing import guessed
+from mftools.ingestion.prices import ingest_prices
+from mftools.ingestion.sheets import folded
+from mftools.tables import Holdings, Levels, Panel, Table
+
+_READERS: dict[str, Callable[[Path], Table]] = {
+    "market": ingest_prices,
+    "members": series.ingest_members,
+    "statements": series.ingest_statements,
+    "macro": series.ingest_macro,
+    "forecasts": series.ingest_forecasts,
+    "delistings": series.ingest_delistings,
+    "exposure": series.ingest_exposure,
+    "positions": series.ingest_positions,
+}
+_NAMES = {Holdings.kind: layouts.HOLDINGS, Panel.kind: layouts.PANEL, Levels.kind: layouts.LEVELS}
+
+
+def read_plain(path: Path, kind: type[Table]) -> Table:
+    """The file as that kind of table. `Table` itself takes every column as it stands."""
+    if kind.kind in _READERS:
+        return _READERS[kind.kind](path)
+    names = {name: folded(name) for name in (*kind.key, *kind.required, *kind.numbers)}
+    if kind is not Table:
+        names |= {name: folded(name) for name in kind.dates} | _NAMES.get(kind.kind, {})
+    pieces = []
+    for fields in read_fields([path], names, Format()):
+        if kind is Levels and not {"price_level", "total_level", "divisor"} & fields.positions.keys():
+            return series.ingest_levels(path)
+        pieces.append(kind(_columns(fields, kind)))
+    return kind.concat(pieces)
+
+
+def _columns(fields: Fields, kind: type[Table]) -> dict[str, Any]:
+    fields.require(*(name for name in (*kind.key, *kind.required) if name != "strategy"))
+    ours = {position: name for name, position in fields.positions.items()}
+    columns: dict[str, Any] = {}
+    for position, written in enumerate(fields.sheet.names):
+        name = ours.get(position, written)
+        if name in columns:
+            raise DataError(f"{fields.sheet.label} has two columns named {name}; remove or rename one")
+        if position not in ours:
+            if name:
+                columns[name] = guessed(fields, position)
+        elif name in layouts.TEXTS or name == "date":
+            columns[name] = fields.key(name) if name in kind.key else fields.read(name)
+        elif name in kind.dates:
+            columns[name] = fields.dates(position)
+        else:
+            columns[name] = fields.numbers(position) if name in kind.numbers else guessed(fields, position)
+    return columns

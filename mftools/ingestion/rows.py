@@ -1,0 +1,121 @@
+"""Daily rows as bare columns. They are changed in place, a column at a time, so no table is held twice."""
+
+from typing import Any
+
+import numpy as np
+
+from mftools.arrays import Bools, Ints
+from mftools.errors import DataError
+from mftools.tables import Text
+from mftools.tables.columns import blank, concatenate, plain, sortable
+
+Rows = dict[str, Any]
+SAME = 1e-6  # relative; wider than float32 and the digits that vendors print
+_ALIKE = ("close", "prev_close", "open", "high", "low", "volume", "amount", "shares", "float_shares")
+
+
+def length(rows: Rows) -> int:
+    return len(rows["date"])
+
+
+def keep(rows: Rows, which: Any) -> None:
+    if not (which.dtype == bool and which.all()):
+        for name in rows:
+            rows[name] = rows[name][which]
+
+
+def describe(rows: Rows, row: int) -> str:
+    return f"{plain(rows['symbol'][row : row + 1])[0]} on {rows['date'][row]}"
+
+
+def joined(pieces: list[Rows]) -> Rows:
+    """One piece after another. The pieces are left empty."""
+    lengths = [length(piece) for piece in pieces]
+    rows = {}
+    for name in dict.fromkeys(name for piece in pieces for name in piece):
+        like = next(piece[name][:0] for piece in pieces if name in piece)
+        rows[name] = concatenate(
+            [
+                piece.pop(name) if name in piece else blank(like, n)
+                for piece, n in zip(pieces, lengths, strict=True)
+            ]
+        )
+    return rows
+
+
+def _small(column: Any) -> Ints:
+    """Keys in as few bits as they need: NumPy sorts 16 bits in linear time."""
+    keys = sortable(column)
+    return (keys - keys.min()).astype(np.min_scalar_type(np.ptp(keys))) if len(keys) else keys
+
+
+def order_by(rows: Rows, major: str, minor: str) -> Ints:
+    order = np.argsort(_small(rows[minor]), kind="stable")
+    return order[np.argsort(_small(rows[major])[order], kind="stable")]
+
+
+def previous_rows(rows: Rows) -> Ints:
+    """Each row's predecessor for the same stock; -1 at its first."""
+    order = order_by(rows, "symbol", "date").astype(np.int32)
+    stocks = rows["symbol"].codes[order]
+    previous = np.full(len(order), -1, np.int32)
+    previous[order[1:]] = np.where(stocks[1:] == stocks[:-1], order[:-1], -1)
+    return previous
+
+
+def day_slices(rows: Rows) -> list[slice]:
+    """Each day's rows, once they are sorted."""
+    edges = [0, *(np.flatnonzero(rows["date"][1:] != rows["date"][:-1]) + 1).tolist(), length(rows)]
+    return list(map(slice, edges[:-1], edges[1:]))
+
+
+def cell_keys(dates: np.ndarray, stocks: Ints) -> Ints:
+    """Numbers that sort as (date, stock) does."""
+    return (dates.view(np.int64) << 32) + stocks
+
+
+def differ(first: np.ndarray, second: np.ndarray, tolerance: float = SAME) -> Bools:
+    """False where either is unknown."""
+    return np.abs(first - second) > tolerance * np.abs(second)
+
+
+def sort_rows(rows: Rows) -> None:
+    keys = cell_keys(rows["date"], rows["symbol"].codes)
+    if (keys[1:] < keys[:-1]).any():
+        del keys
+        keep(rows, order_by(rows, "date", "symbol"))
+
+
+def merge_repeats(rows: Rows, labels: list[str]) -> int:
+    """Make one of sorted rows that share a date and symbol, unless they disagree; return how many went.
+
+    `source` is each row's position in `labels`.
+    """
+    dates, stocks = rows["date"], rows["symbol"].codes
+    repeats = np.flatnonzero((dates[1:] == dates[:-1]) & (stocks[1:] == stocks[:-1])) + 1
+    if not len(repeats):
+        return 0
+    starts = np.diff(repeats, prepend=-1) > 1
+    firsts = (repeats[starts] - 1)[np.cumsum(starts) - 1]
+    for name, column in rows.items():
+        if name == "source":
+            continue
+        if isinstance(column, Text):
+            codes = column.codes.copy()
+            np.maximum.at(codes, firsts, codes[repeats])  # any name, rather than none, in any file order
+            rows[name] = Text(codes, column.labels)
+            continue
+        column = rows[name] = column.copy()
+        fills = (column[firsts] != column[firsts]) & (column[repeats] == column[repeats])
+        column[firsts[fills]] = column[repeats[fills]]
+        if name in _ALIKE and (wrong := differ(column[repeats], column[firsts])).any():
+            first, second = firsts[wrong.argmax()], repeats[wrong.argmax()]
+            places = " and ".join(dict.fromkeys(labels[rows["source"][row]] for row in (first, second)))
+            raise DataError(
+                f"conflicting duplicate rows for {describe(rows, first)} in {places}: {name} is "
+                f"{column[first]:.12g} and {column[second]:.12g}; remove one"
+            )
+    kept = np.ones(len(dates), bool)
+    kept[repeats] = False
+    keep(rows, kept)
+    return len(repeats)

@@ -1,0 +1,62 @@
+"""A sheet: one table as a file holds it, before its columns have a meaning."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+import pyarrow as pa
+
+from mftools.arrays import Ints
+from mftools.errors import DataError
+
+_SCALES = {
+    **dict.fromkeys(
+        ("", "shares", "yuan", "cny", "rmb", "usd", "eur", "hkd", "gbp", "jpy", "$", "€", "£"), 1.0
+    ),
+    **dict.fromkeys(("手", "lots"), 1e2),
+    **dict.fromkeys(("千", "000", "000s", "k", "thousand", "thousands"), 1e3),
+    **dict.fromkeys(("百万", "m", "mn", "million", "millions"), 1e6),
+    **dict.fromkeys(("bn", "billion", "billions"), 1e9),
+    **{"万": 1e4, "万手": 1e6, "亿": 1e8},
+}
+_BRACKETED = re.compile(r"(.+?)\s*[(\[]([^()\[\]]+)[)\]]")
+
+
+@dataclass(frozen=True, eq=False)
+class Sheet:
+    label: str  # the file, for messages
+    stem: str  # its bare name, which may be a symbol
+    names: list[str]
+    cells: Callable[[int], pa.ChunkedArray]  # a column by position, read when asked for
+    lines: Ints | Sequence[int]  # each row's number in the file
+    separator: str = ""
+    commas_in_cells: bool = True
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    def fault(self, row: int, problem: str) -> DataError:
+        return DataError(f"{self.label}, {'line' if self.separator else 'row'} {self.lines[row]}: {problem}")
+
+
+def scale_of(unit: str) -> float | None:
+    """What a unit such as 万元 multiplies by; None if it is not a unit."""
+    unit = unicodedata.normalize("NFKC", unit).strip("()[] ").lower()
+    return _SCALES.get(re.sub(r"^in |^'|[元股]$", "", unit)) if unit else None
+
+
+@lru_cache(maxsize=4096)
+def split_unit(name: str) -> tuple[str, float | None]:
+    """A column's name without its unit, and the unit's scale. Other remarks in brackets stay."""
+    name = unicodedata.normalize("NFKC", name).strip()
+    if (match := _BRACKETED.fullmatch(name)) and (scale := scale_of(match[2])):
+        return match[1], scale
+    return name, None
+
+
+@lru_cache(maxsize=4096)
+def folded(name: str) -> str:
+    """A column's name as layouts list it: `Adj Close (USD)` and `adj_close` are both `adjclose`."""
+    return re.sub(r"[\W_]", "", split_unit(name)[0].lower().replace("%", "pct"))
