@@ -17,9 +17,10 @@ class Economy:
 
     def figure(self, series: str, periods_ago: int = 0) -> float:
         """As last revised."""
-        releases = self._known.take(self._known["series"] == series)
-        periods = releases.runs("period_end")
-        return releases["value"][periods[-1 - periods_ago]][-1] if len(periods) > periods_ago else np.nan
+        rows = self._known["series"] == series
+        periods = self._known["period_end"][rows]
+        figures = self._known["value"][rows][periods != np.append(periods[1:], np.datetime64("NaT", "D"))]
+        return figures[-1 - periods_ago] if len(figures) > periods_ago else np.nan
 
     def change(self, series: str) -> float:
         return self.figure(series) - self.figure(series, 1)

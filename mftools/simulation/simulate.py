@@ -98,6 +98,6 @@ def simulate(
         "members": benchmarks.members(),
         "statements": releases.statements(companies, dates, reporting),
         "macro": releases.macro(dates, reporting),
-        "forecasts": Forecasts.concat(forecasts).checked(),
+        "forecasts": Forecasts.concat(forecasts).sorted_by(*Forecasts.key),
         "delistings": _delistings(companies, dates),
     }

@@ -43,13 +43,17 @@ class _Returns:
         size = _centred_ranks(companies.first_cap, np.ones(count, bool))
         self.styles = np.vstack([size, rng.normal(size=(_STYLES - 1, count))])
         self.volatility = _OWN_VOLATILITY * rng.lognormal(0, 0.25, count)
-        self.planted = np.zeros(count)
+        self.planted, self.month_news = np.zeros((2, count))
         self.turbulence = 0.0
 
-    def plant(self, month_return: Floats, listed: Bools) -> None:
-        """A product of two unrelated ranks, which has no linear relation to either."""
-        product = _centred_ranks(month_return, listed) * _centred_ranks(self.companies.margin, listed)
+    def start_month(self, listed: Bools) -> None:
+        """Plant a product of two unrelated ranks, which has no linear relation to either.
+
+        Last month's return is taken without its own planted part: feeding that back would make momentum.
+        """
+        product = _centred_ranks(self.month_news, listed) * _centred_ranks(self.companies.margin, listed)
         self.planted = self.signal * _OWN_VOLATILITY / np.sqrt(_MONTH_DAYS) * product
+        self.month_news = np.zeros(len(listed))
 
     def draw(self) -> Floats:
         rng = self.rng
@@ -58,7 +62,9 @@ class _Returns:
         sectors = rng.normal(0, 0.008, len(SECTORS))[self.companies.sector]
         styles = (rng.normal(0, 0.003, (_STYLES, 1)) * self.styles).sum(axis=0)
         own = self.volatility * rng.laplace(0, np.sqrt(0.5), len(self.beta))
-        return self.beta * market + sectors + styles + own + self.planted
+        news = self.beta * market + sectors + styles + own
+        self.month_news += news
+        return news + self.planted
 
 
 def _distributions(close: Floats, due: Bools, rng: np.random.Generator) -> tuple[Floats, Floats]:
@@ -95,11 +101,9 @@ def trade(
     usual_turnover = 0.015 * rng.lognormal(0, 0.5, count) * (companies.first_cap / 1e10) ** -0.25
     ex_day_of_year = rng.integers(85, 150, count)
     adjustment, interest, owed = np.ones(count), np.zeros(count), np.zeros(count)
-    month_open = close
     for day, trades in enumerate(traded):
         if day and months[day] != months[day - 1]:
-            returns.plant(close * adjustment / month_open, companies.listed(day - 1))
-            month_open = close * adjustment
+            returns.start_month(companies.listed(day - 1))
 
         seasoned = trades & (companies.first_day < day)
         day_of_year = np.busday_count(dates[day].astype("datetime64[Y]"), dates[day])
