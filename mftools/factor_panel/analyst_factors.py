@@ -3,7 +3,7 @@
 import numpy as np
 
 from mftools.arrays import Bools, Floats, Strings
-from mftools.factor_panel.factor import Factor, MissingInput, over
+from mftools.factor_panel.factor import Factor, MissingInput
 from mftools.factor_panel.prices import YEAR, Prices
 from mftools.tables import Forecasts
 from mftools.tables.table import as_numbers
@@ -20,7 +20,8 @@ class Consensus:
         self._table = recent.take(np.isin(recent["symbol"], symbols))
         self._stocks = np.searchsorted(symbols, self._table["symbol"])
         self._count, self._prices = len(symbols), prices
-        self.this_year = as_numbers(self._table.column("fiscal_year"), "fiscal_year") == date.item().year
+        year = int(np.datetime_as_string(date, "Y"))
+        self.this_year = as_numbers(self._table.column("fiscal_year"), "fiscal_year") == year
         self.newer = self._table["announced"] >= date - _CURRENT_DAYS // 2
 
     def values(self, name: str) -> Floats:
@@ -37,7 +38,7 @@ class Consensus:
     def mean(self, values: Floats, among: Bools | bool = True) -> Floats:
         used = np.isfinite(values) & among
         total = np.bincount(self._stocks[used], values[used], self._count)
-        return over(total, np.bincount(self._stocks[used], minlength=self._count))
+        return total / np.bincount(self._stocks[used], minlength=self._count)
 
     def coverage(self) -> Floats:
         return np.log1p(np.bincount(self._stocks, minlength=self._count))

@@ -18,7 +18,7 @@ from mftools.factor_panel.prices import YEAR, Prices, Stretch
 from mftools.factor_panel.universe import label_days, labels, missing_months, require_stocks, universe
 from mftools.messages import log, progress
 from mftools.portfolio.rules import stock_facts
-from mftools.tables import Delistings, Forecasts, Macro, Market, Members, Panel, Statements, Text
+from mftools.tables import Delistings, Forecasts, Macro, Market, Members, Panel, Statements, Table, Text
 from mftools.tables.periods import review_days, schedule_meta
 
 _LEAST_HISTORY = 20  # trading days
@@ -69,6 +69,15 @@ def _evaluate(
     return columns, left_out
 
 
+def _check_symbols(table: Table, market: Market) -> None:
+    symbols = table.column("symbol").labels
+    if not np.isin(symbols, market.symbols).any():
+        raise DataError(
+            f"the {table.kind} are for {some(symbols, 3)}, but the market has {some(market.symbols, 3)}; "
+            "spell the symbols alike"
+        )
+
+
 def _check_series(macro: Macro, series: Sequence[str]) -> None:
     given = np.unique(macro["series"])
     if not np.isin(series, given).any():
@@ -77,13 +86,13 @@ def _check_series(macro: Macro, series: Sequence[str]) -> None:
         log.info("macro series that --series does not name are unused: %s", some(unused))
 
 
-def _report(panel: Panel, left_out: Mapping[str, Sequence[str]], dropped: Bools, max_missing: int) -> None:
+def _report(panel: Panel, left_out: Mapping[str, Sequence[str]], dropped: int, max_missing: int) -> None:
     for lacking, names in left_out.items():
         log.info("left out for lack of %s: %s", lacking, ", ".join(names))
     if empty := [name for name in panel.factors if np.isnan(panel[name]).all()]:
         log.info("unknown in every row: %s", ", ".join(empty))
-    if dropped.any():
-        log.info("%d stocks left out once they had over %d months with no trade", dropped.sum(), max_missing)
+    if dropped:
+        log.info("%d stocks left out once they had over %d months with no trade", dropped, max_missing)
     log.info("%d factors, %s rows, %s to %s", len(panel.factors), f"{len(panel):,}", *panel["date"][[0, -1]])
 
 
@@ -131,6 +140,9 @@ def factors(
         return listing(entries)
     if market is None:
         raise UsageError("name the input: MARKET. See `mftools factors --help`")
+    for table in (statements, forecasts):
+        if table is not None:
+            _check_symbols(table, market)
     if macro is not None:
         _check_series(macro, series)
     reviews = review_days(market, start, end, every, _LEAST_HISTORY)
@@ -150,5 +162,5 @@ def factors(
         facts = {"traded": market.traded(day, stocks)} | stock_facts(market, day, stocks)
         pieces.append(Panel(keys | columns | labels(market, day, ends[review], stocks) | facts))
     panel = Panel.concat(pieces).with_meta(**schedule_meta(end, every), universe=symbols and [*symbols])
-    _report(panel, left_out, (present & ~kept).any(axis=0), max_missing)
+    _report(panel, left_out, int((present & ~kept).any(axis=0).sum()), max_missing)
     return panel

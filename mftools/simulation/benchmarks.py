@@ -19,7 +19,8 @@ class Benchmarks:
         self.half_years = dates.astype("datetime64[M]").astype(int) // 6
         self.is_member = np.zeros((len(dates), len(companies)), bool)
         self.growth = np.ones((len(dates), len(_RETURNS)))
-        self.last_close = self.last_caps = np.zeros(len(companies))
+        self.last_close: Floats = np.zeros(len(companies))
+        self.last_caps: Floats = np.zeros(len(companies))
 
     def add(self, day: int, session: Session) -> None:
         close = session.columns["close"]

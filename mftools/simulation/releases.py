@@ -130,7 +130,7 @@ def forecasts(
     profit = 0.5 * companies.first_cap[stocks] * companies.margin[stocks] * np.exp(optimism)
     return Forecasts(
         {
-            "symbol": Text(stocks.astype(np.int32), companies.symbols),
+            "symbol": companies.symbols[stocks],
             "announced": dates[day],
             "fiscal_year": dates[day].item().year + rng.integers(2, size=len(stocks)),
             "eps": np.round(profit / session.columns["shares"][stocks], 2),

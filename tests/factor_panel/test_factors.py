@@ -91,12 +91,15 @@ def test_a_revised_macro_figure_counts_once_it_is_announced():
     np.testing.assert_equal(panel.pmi_change.to_numpy(), [np.nan, 2, 3])
 
 
-def test_no_market_and_no_members_are_refused(inputs):
+def test_no_market_and_tables_of_other_stocks_are_refused(inputs):
     with pytest.raises(UsageError, match="MARKET"):
         mftools.factors()
     strangers = pd.DataFrame({"symbol": ["AAPL"], "start": "2010-01-01"})
     with pytest.raises(DataError, match="no stock is in the universe"):
         mftools.factors(inputs["market"], members=strangers, end="2016")
+    bare = inputs["statements"].assign(symbol=lambda rows: rows.symbol.str[:6])
+    with pytest.raises(DataError, match=r"statements are for 000001, .* spell the symbols alike"):
+        mftools.factors(inputs["market"], statements=bare)
 
 
 def test_the_real_csi_300(real):
@@ -106,7 +109,7 @@ def test_the_real_csi_300(real):
     assert len(names) >= 60
     assert panel[names].notna().mean().min() > 0.7
     assert panel.groupby("date").size().between(295, 300).all()
-    # Kweichow Moutai's 2016 report: a profit of 16.718 billion yuan, or 13.31 a share.
+    # Kweichow Moutai's profit in millions: 2016, less its first quarter, plus the first quarter of 2017.
     moutai = panel[(panel.symbol == "600519.SH") & (panel.date == "2017-04-28")].iloc[0]
-    assert 13.31 < moutai.earnings_per_share < 15
+    assert moutai.earnings_per_share == pytest.approx((16_718 - 4_889 + 6_123) / 1_256.2, abs=0.01)
     assert np.isfinite(mftools.standardize(panel)[names]).all(axis=None)
