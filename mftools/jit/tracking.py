@@ -21,8 +21,10 @@ from mftools.arrays import Bools, Floats, Ints
 _OUT, _BOUND, _FREE = 0, 1, 2
 # A smaller relative gain is rounding. Ignoring it sends ties to the first column.
 _TIE = 1e-9
-_MOST_SWEEPS = 12
+_MOST_SWEEPS = 3  # later ones fit the model better, but not the future
 _kernel = njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract"})
+# Helpers are compiled into the kernel that calls them; wrappers for Python would double the time.
+_helper = njit(error_model="numpy", fastmath={"contract"}, no_cpython_wrapper=True, no_cfunc_wrapper=True)
 
 
 class Problem(NamedTuple):
@@ -41,31 +43,36 @@ class State(NamedTuple):
     status: Ints
 
 
-@_kernel
+@_helper
 def _combine(rows: Floats, factors: Floats) -> Floats:
+    """factors @ rows, in a fixed order. Taking four rows at a time saves passes over the total."""
     total = np.zeros(rows.shape[1])
-    for i in range(rows.shape[0]):
-        row, factor = rows[i], factors[i]
+    whole = len(rows) - len(rows) % 4
+    for i in range(0, whole, 4):
+        a, b, c, d = factors[i], factors[i + 1], factors[i + 2], factors[i + 3]
         for j in range(len(total)):
-            total[j] += factor * row[j]
+            total[j] += a * rows[i, j] + b * rows[i + 1, j] + c * rows[i + 2, j] + d * rows[i + 3, j]
+    for i in range(whole, len(rows)):
+        for j in range(len(total)):
+            total[j] += factors[i] * rows[i, j]
     return total
 
 
-@_kernel
+@_helper
 def _weight(problem: Problem, state: State, j: int) -> float:
     if state.status[j] == _FREE:
         return problem.target[j] + state.pull[j] / problem.specific[j]
     return state.pinned_at[j]
 
 
-@_kernel
+@_helper
 def _best_weight(problem: Problem, state: State, j: int) -> float:
     """Where a pinned column would go if it had no bounds."""
     slope = state.pull[j] - problem.specific[j] * (state.pinned_at[j] - problem.target[j])
     return state.pinned_at[j] + slope / (problem.specific[j] + state.leverage[j])
 
 
-@_kernel
+@_helper
 def _place(problem: Problem, state: State, j: int, status: int, weight: float) -> float:
     """Give a column a status and a weight, and return the change in cost."""
     direction = _combine(state.inverse, problem.loadings[:, j].copy())
@@ -85,10 +92,10 @@ def _place(problem: Problem, state: State, j: int, status: int, weight: float) -
         for b in range(len(direction)):
             row[b] += factor * direction[b]
     state.status[j], state.pinned_at[j] = status, weight
-    return curvature * ((weight - best) ** 2 - (now - best) ** 2)
+    return curvature * (weight - now) * (weight + now - 2 * best)
 
 
-@_kernel
+@_helper
 def _hold(problem: Problem, state: State, j: int) -> float:
     """Put a column at its best weight within its bounds, and return the change in cost."""
     best = _weight(problem, state, j) if state.status[j] == _FREE else _best_weight(problem, state, j)
@@ -96,7 +103,7 @@ def _hold(problem: Problem, state: State, j: int) -> float:
     return _place(problem, state, j, _FREE if allowed == best else _BOUND, allowed)
 
 
-@_kernel
+@_helper
 def _settle(problem: Problem, state: State) -> float:
     """Pin the free columns that have crossed a bound, and free those that a bound no longer holds."""
     change = 0.0
@@ -115,7 +122,7 @@ def _settle(problem: Problem, state: State) -> float:
     return change
 
 
-@_kernel
+@_helper
 def _gains(problem: Problem, state: State) -> Floats:
     """How far each column that is not held would lower the cost."""
     gains = np.empty(len(state.status))
@@ -127,7 +134,7 @@ def _gains(problem: Problem, state: State) -> Floats:
     return gains
 
 
-@_kernel
+@_helper
 def _first_best(gains: Floats) -> int:
     best, bar = 0, -np.inf
     for j in range(len(gains)):
@@ -136,9 +143,9 @@ def _first_best(gains: Floats) -> int:
     return best
 
 
-@_kernel
+@_helper
 def _try_swap(problem: Problem, state: State, j: int, patience: int) -> tuple[bool, State]:
-    """Replace a column by the best outsider, if more than `patience` outsiders would fill its place better."""
+    """Replace a column by the best outsider, if more than `patience` would fill its place better."""
     trial = State(
         state.inverse.copy(),
         state.pull.copy(),
@@ -185,6 +192,6 @@ def choose_columns(problem: Problem, exposure: Floats, count: int, incumbent: Bo
     starts from the incumbents, of which there must be no more than `count`.
     """
     loadings, columns = problem.loadings, len(problem.target)
-    pull, leverage = _combine(loadings, exposure), np.einsum("kj,kj->j", loadings, loadings)
+    pull, leverage = exposure @ loadings, np.einsum("kj,kj->j", loadings, loadings)
     state = State(np.eye(len(loadings)), pull, leverage, np.zeros(columns), np.full(columns, _OUT, np.int8))
     return np.flatnonzero(_search(problem, state, count, np.flatnonzero(incumbent), incumbent * patience))

@@ -1,12 +1,16 @@
 """A few stocks that follow the whole market."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
+import numba
 import numpy as np
 
-from mftools.arrays import Ints
+from mftools.arrays import Floats, Ints
 from mftools.bounds import Count, Every, Share, When
 from mftools.errors import UsageError
+from mftools.jit.tracking import Problem, choose_columns
 from mftools.messages import progress
 from mftools.portfolio.risk import SHORTEST_HISTORY
 from mftools.portfolio.rules import Rules
@@ -15,25 +19,24 @@ from mftools.portfolio.universe import Universe, review_holdings
 from mftools.portfolio.weights import require_room
 from mftools.tables import Delistings, Holdings, Market, Members
 from mftools.tables.periods import review_days, schedule_meta
+from mftools.threads import single_blas_thread
 
 
-def choose(
-    tracker: Tracker, candidates: Ints, count: int, max_weight: float, held: Ints, patience: int
-) -> Ints:
-    """The `count` candidates that track best. A held one stays unless over `patience` others would do better."""
-    from mftools.jit.tracking import Problem, choose_columns
-
+def _portfolio(
+    tracker: Tracker, candidates: Ints, max_weight: float, rules: Rules, count: int, held: Ints
+) -> tuple[Ints, Floats]:
+    """The `count` candidates that track best, and their weights."""
     at = np.searchsorted(tracker.stocks, candidates)
     loadings, exposure = tracker.with_budget(at)
-    target = tracker.target[at]
-    problem = Problem(
-        loadings, tracker.risk.specific[at], target, tracker.floors(at, count), float(max_weight)
-    )
-    incumbent = np.isin(candidates, held)
+    target, floors = tracker.target[at], tracker.floors(at, count)
+    problem = Problem(loadings, tracker.risk.specific[at], target, floors, float(max_weight))
+    incumbent = np.isin(candidates, held) & (rules.buffer > 0)
     # Given incumbents may outnumber the places. Those that weigh least in the target lose their standing.
     by_weight = np.argsort(-target, kind="stable")
     incumbent[by_weight[incumbent[by_weight]][count:]] = False
-    return candidates[choose_columns(problem, exposure, count, incumbent, patience)]
+    patience = min(rules.reach(count) - count, len(candidates))
+    stocks = candidates[choose_columns(problem, exposure, count, incumbent, patience)]
+    return stocks, tracker.weights(stocks, max_weight)
 
 
 def track(
@@ -71,25 +74,20 @@ def track(
     days = review_days(market, start, end, every, SHORTEST_HISTORY)
     if target is not None and not start and (in_force := market.days[days] >= target["date"][0]).any():
         days = days[in_force]
-    held = {
-        count: np.flatnonzero(
-            np.isin(market.symbols, rules.held_before(f"track{count}", market.days[days[0]]))
-        )
-        for count in n
-    }
+    strategies = [f"track{count}" for count in n]
+    before = [rules.held_before(strategy, market.days[days[0]]) for strategy in strategies]
+    held = [np.flatnonzero(np.isin(market.symbols, incumbents)) for incumbents in before]
     reviews = []
-    for day in progress(days.tolist(), "reviews"):
-        tracker = Tracker.at(universe, target, day)
-        offered = universe.on(day)
-        if not symbols and members is None:
-            offered = np.intersect1d(offered, tracker.stocks[tracker.target > 0])
-        candidates = universe.candidates(day, offered, rules, max(n))
-        for count in n:
-            incumbents = held[count] if rules.buffer else candidates[:0]
-            stocks = choose(tracker, candidates, count, max_weight, incumbents, rules.reach(count) - count)
-            reviews.append(
-                review_holdings(market, f"track{count}", day, stocks, tracker.weights(stocks, max_weight))
-            )
-            held[count] = stocks
+    with single_blas_thread(), ThreadPoolExecutor(numba.get_num_threads()) as pool:
+        for day in progress(days.tolist(), "reviews"):
+            tracker = Tracker.at(universe, target, day)
+            offered = universe.on(day)
+            if not symbols and members is None:
+                offered = np.intersect1d(offered, tracker.stocks[tracker.target > 0])
+            candidates = universe.candidates(day, offered, rules, max(n))
+            portfolios = list(pool.map(partial(_portfolio, tracker, candidates, max_weight, rules), n, held))
+            held = [stocks for stocks, _ in portfolios]
+            for strategy, (stocks, weights) in zip(strategies, portfolios, strict=True):
+                reviews.append(review_holdings(market, strategy, day, stocks, weights))
     holdings = Holdings.concat(reviews).sorted_by(*Holdings.key)
     return holdings.with_meta(**schedule_meta(end, every), universe=list(symbols) if symbols else None)

@@ -11,6 +11,7 @@ from mftools.portfolio.risk import RiskModel, risk_model
 from mftools.portfolio.universe import Universe
 from mftools.portfolio.weights import capped
 from mftools.tables import Holdings, Market
+from mftools.tables.periods import LONGEST_HOLIDAY
 
 # Every stock keeps this share of an equal weight, so that N stocks stay N stocks.
 FLOOR = 0.02
@@ -37,6 +38,10 @@ def target_weights(market: Market, target: Holdings, day: int) -> tuple[Ints, Fl
 
 def priced_day(market: Market, date: np.datetime64, stocks: Ints) -> int:
     """The last trading day on or before a date, by which all these stocks must have had a price."""
+    if date > market.days[-1] + LONGEST_HOLIDAY:
+        raise DataError(
+            f"holdings are dated {date}, but the market ends on {market.days[-1]}; add its later days"
+        )
     day = int(market.day_of(date))
     if (unpriced := market.first_days[stocks] > day).any():
         raise DataError(
@@ -64,8 +69,8 @@ class Tracker:
             values = market.caps(day, followed)
         else:
             raise DataError(
-                "following the market needs share counts; give them with `mftools ingest prices --shares FILE`, "
-                "or give a --target, such as `mftools baseline --by equal` makes"
+                "following the market needs share counts; give them with `mftools ingest prices "
+                "--shares FILE`, or give a --target, such as `mftools baseline --by equal` makes"
             )
         stocks = np.union1d(stocks, followed if also is None else np.union1d(followed, also))
         weights = np.zeros(len(stocks))
@@ -73,7 +78,7 @@ class Tracker:
         return cls(stocks, weights, risk_model(market, day, stocks))
 
     def floors(self, at: Ints, count: int) -> Floats:
-        """The least weights. One below the target's own would be the only way to hold the target exactly."""
+        """The least weights: never above the target's own, so that holding all of it follows it exactly."""
         return np.minimum(FLOOR / count, np.where(self.target[at] > 0, self.target[at], 1))
 
     def with_budget(self, at: Ints) -> tuple[Floats, Floats]:

@@ -5,6 +5,7 @@ from typing import Literal
 
 import numpy as np
 
+from mftools.arrays import Floats, Ints
 from mftools.bounds import Share
 from mftools.errors import DataError, UsageError
 from mftools.messages import progress
@@ -13,17 +14,38 @@ from mftools.portfolio.tracking import Tracker, priced_day
 from mftools.portfolio.universe import Universe
 from mftools.portfolio.weights import capped, require_room, sizes
 from mftools.tables import Delistings, Holdings, Market, Members
+from mftools.threads import single_blas_thread
 
 
 def _require_same_universe(holdings: Holdings) -> None:
     """A table of members or a target does not travel with the holdings, so it has to be given again."""
     for step in holdings.meta.get("stages", ()):
-        for flag in ("members", "target"):
-            if step["parameters"].get(flag) and (flag == "members" or step["command"] in ("track", "weigh")):
+        for flag in ("members", "target") if step["command"] == "track" else ("members",):
+            if step["parameters"].get(flag):
                 raise DataError(
                     f"these holdings were made by `{step['command']} --{flag}`; give --{flag} here too, "
                     "or --symbols '*' to follow the whole market"
                 )
+
+
+def _tracking_weights(
+    universe: Universe, target: Holdings | None, day: int, portfolios: list[Ints], max_weight: float
+) -> list[Floats]:
+    days = universe.market.days
+    if day + 1 < SHORTEST_HISTORY:
+        raise DataError(
+            f"tracking weights need {SHORTEST_HISTORY} days of prices up to {days[day]}, "
+            f"but the market begins on {days[0]}; start the holdings later"
+        )
+    shared = Tracker.at(universe, target, day)
+    weights = []
+    for stocks in portfolios:
+        # Stocks from outside get a model of their own, so that no strategy sways another's weights.
+        tracker = (
+            shared if np.isin(stocks, shared.stocks).all() else Tracker.at(universe, target, day, stocks)
+        )
+        weights.append(tracker.weights(stocks, max_weight))
+    return weights
 
 
 def weigh(
@@ -76,18 +98,12 @@ def weigh(
     stocks = market.stocks_of(names)
     universe = Universe(market, symbols or holdings.meta.get("universe"), members, delistings)
     for date, portfolios in progress(reviews.items(), "reviews"):
-        held = np.concatenate([stocks[rows] for rows in portfolios])
-        day = priced_day(market, date, held)
-        if by != "tracking":
-            for rows in portfolios:
-                weights[rows] = capped(sizes(market, day, stocks[rows], by), max_weight)
-            continue
-        if day + 1 < SHORTEST_HISTORY:
-            raise DataError(
-                f"tracking weights need {SHORTEST_HISTORY} days of prices up to {date}, "
-                f"but the market begins on {market.days[0]}; start the holdings later"
-            )
-        tracker = Tracker.at(universe, target, day, held)
-        for rows in portfolios:
-            weights[rows] = tracker.weights(stocks[rows], max_weight)
+        held = [stocks[rows] for rows in portfolios]
+        day = priced_day(market, date, np.concatenate(held))
+        if by == "tracking":
+            with single_blas_thread():
+                weighed = _tracking_weights(universe, target, day, held, max_weight)
+        else:
+            weighed = [capped(sizes(market, day, portfolio, by), max_weight) for portfolio in held]
+        weights[np.r_[*portfolios]] = np.concatenate(weighed)
     return holdings.with_columns(weight=weights)
