@@ -77,15 +77,15 @@ class _Run:
         return table.take(np.lexsort([side, days]))
 
     def turnover(self) -> Summary:
-        """Each review's trades and fees, with the retries and changes of exposure that follow it."""
+        """Each review's sales and fees, with the retries and changes of exposure that follow it."""
         days = np.array(list(self.reviews))
-        traded, fees = np.zeros(len(days)), np.zeros(len(days))
+        sold, fees = np.zeros(len(days)), np.zeros(len(days))
         for fill in self.account.fills:
             review = np.searchsorted(days, fill.decided, side="right") - 1
-            traded[review] += fill.shares @ fill.price / fill.account_value
+            sold[review] += (fill.shares * (fill.side < 0)) @ fill.price / fill.account_value
             fees[review] += fill.fees.sum() / fill.account_value
         dates = self.market.days[days]
-        return Summary({"strategy": self.strategy, "date": dates, "turnover": traded / 2, "costs": fees})
+        return Summary({"strategy": self.strategy, "date": dates, "turnover": sold, "costs": fees})
 
 
 def _exposures(exposure: Exposure | None, market: Market, first_day: int) -> Floats:

@@ -205,3 +205,16 @@ def test_what_cannot_be_run_is_refused(date, symbol, capital, message):
     market = market_of({A: [10, 10], B: [None, 10]})
     with pytest.raises(DataError, match=message):
         mftools.backtest(holdings_of(date, {symbol: 1}), market=market, capital=capital)
+
+
+def test_without_frictions_the_account_follows_the_paper_one(sample_market, picks):
+    """Every stock trades daily and opens unchanged, so only idle dividends and lots set the two apart."""
+    grid = pd.MultiIndex.from_product([np.unique(sample_market[key]) for key in ("symbol", "date")])
+    daily = sample_market.set_index(["symbol", "date"])[["close", "adj_close", "shares"]].reindex(grid)
+    daily = daily.groupby(level=0).ffill().dropna().rename_axis(["symbol", "date"]).reset_index()
+    daily["open"] = daily["close"] * daily.groupby("symbol")["adj_close"].shift() / daily["adj_close"]
+    no_tax = pd.DataFrame({"rule": ["sell_tax"], "symbols": "*", "since": "1990-01-01", "value": 0})
+    account = mftools.backtest(picks, market=daily, trading_rules=no_tax, **FREE)
+    paper = mftools.backtest(picks, market=daily, frictionless=True)
+    for column in ("level", "price_level"):
+        assert account[column].to_numpy() == pytest.approx(paper[column].to_numpy(), rel=3e-3)

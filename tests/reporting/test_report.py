@@ -1,0 +1,141 @@
+import base64
+import re
+from html.parser import HTMLParser
+from xml.etree import ElementTree
+
+import pandas as pd
+import pytest
+
+import mftools
+from mftools.errors import DataError
+from mftools.reporting import style
+from mftools.reporting.style import Name
+from tests.support import SAMPLES, cli, holdings_of, market_of
+
+MARKET = SAMPLES / "market.parquet"
+BENCHMARK = {"levels": SAMPLES / "indexes.parquet", "benchmark": "SIM_ALL"}
+
+
+class Page(HTMLParser):
+    def __init__(self, document):
+        super().__init__()
+        self.tags, self.addresses, self.texts = set(), [], []
+        self.feed(document.text)
+        self.text = " ".join(self.texts)
+        self.figures = {re.sub(r"^\d+_|\.\w+$", "", name): data for name, data in document.files.items()}
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.add(tag)
+        self.addresses += [value for name, value in attributes if name in ("src", "href")]
+
+    def handle_data(self, data):
+        self.texts += [data.strip()] if data.strip() else []
+
+    def labels(self, figure):
+        return [text.strip() for text in ElementTree.fromstring(self.figures[figure]).itertext()]
+
+
+def evaluated(holdings):
+    return mftools.evaluate(mftools.index(holdings, market=MARKET), **BENCHMARK)
+
+
+def named(*strategies):
+    holdings = pd.concat(holdings_of("2017-01-02", {"A": 1}, strategy) for strategy in strategies)
+    return mftools.backtest(holdings, market=market_of({"A": [10, 11, 12]}, name={"A": "<b>浦发银行</b>"}))
+
+
+@pytest.fixture(scope="module")
+def scores():
+    panel = mftools.factors(MARKET, statements=SAMPLES / "statements.parquet", start=2016)
+    return mftools.regress(mftools.kpca(mftools.standardize(panel), components=5, train_end=2016))
+
+
+def test_an_index_page_stands_alone_with_its_controls():
+    graph = mftools.affinity(mftools.knn(mftools.curves(MARKET, start=2017)))
+    metrics = evaluated(mftools.select(mftools.spectrum(graph), n="10,20"))
+    document = mftools.report(metrics, evaluated(mftools.baseline(MARKET, kind="largest", n=10, start=2017)))
+    page = Page(document)
+
+    expected = {"levels", "gap", "metrics", "turnover", "mean_distance", "across_years", "across_n", "map"}
+    assert set(page.figures) == expected
+    assert {"mf10", "mf20", "largest10", "SIM_ALL"} <= set(page.labels("levels"))
+    embedded = [base64.b64decode(link.partition(",")[2]) for link in page.addresses if link[0] != "#"]
+    assert embedded == list(document.files.values())
+    assert "script" not in page.tags
+
+    overall = metrics.set_index(["strategy", "period"])["tracking_error"]
+    assert f"{overall['mf20', 'all']:.2%}" in page.texts
+    assert f"mf {overall.drop('all', level='period').mean():.1%}" in page.text
+    assert "largest (control)" in page.text
+    assert "synthetic" in page.text
+    assert "restatements" not in page.text
+    assert "mftools select --n 10,20" in page.text
+
+
+def test_a_selection_page_tells_two_backtests_of_one_strategy_apart(scores):
+    picks = mftools.pick(scores, n=10)
+    navs = [mftools.backtest(picks, market=MARKET, frictionless=free) for free in (False, True)]
+    draws = mftools.bootstrap(picks, market=MARKET, draws=200)
+    metrics = [mftools.evaluate(nav, **BENCHMARK) for nav in navs]
+    page = Page(mftools.report(*metrics, *navs, draws, picks, scores, mftools.ic(scores)))
+
+    assert set(page.figures) == {"levels", "gap", "drawdown", "turnover", "ic", "variance", "bootstrap"}
+    assert {"kpca10", "kpca10 (frictionless)"} <= set(page.labels("levels"))
+    assert [label for label in page.labels("ic") if label.endswith(("kernel", "model"))] == [
+        "rbf kernel",
+        "linear model",
+    ]
+    assert f"p = {draws['p_value'][0]:.3g}" in page.text
+    assert "restatements" in page.text
+
+
+def test_a_panel_alone_gives_the_models_section(scores):
+    assert set(Page(mftools.report(scores)).figures) == {"ic", "variance"}
+
+
+def test_names_stay_text():
+    names = ["<script>x</script>", "$a^$ & b", "_价值"]
+    page = Page(mftools.report(named(*names), title="<i>{{ 1 + 1 }}</i>"))
+    assert not {"script", "b"} & page.tags
+    assert {*names, "<b>浦发银行</b>", "<i>{{ 1 + 1 }}</i>"} <= set(page.texts)
+    assert set(names) <= set(page.labels("levels"))
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_png_without_chinese_fonts_uses_an_alias_that_the_page_explains(monkeypatch):
+    monkeypatch.setattr(style, "_installed_fonts", lambda: ["DejaVu Sans"])
+    page = Page(mftools.report(named("价值"), format="png"))
+    assert page.figures["levels"].startswith(b"\x89PNG")
+    assert "[1] is 价值" in page.text
+
+
+def test_the_same_tables_give_the_same_page():
+    assert mftools.report(named("a")) == mftools.report(named("a"))
+
+
+def test_a_table_from_another_program_is_known_by_its_columns(tmp_path):
+    holdings_of("2017-01-02", {"000973": 0.25, "NA": 0.75}).to_parquet(tmp_path / "own.parquet")
+    assert cli("report", tmp_path / "own.parquet", "--out", tmp_path / "page.html").returncode == 0
+    assert re.search("NA.*75.00%.*000973.*25.00%", (tmp_path / "page.html").read_text("utf-8"), re.DOTALL)
+
+
+def test_tables_with_nothing_to_draw_are_refused():
+    with pytest.raises(DataError, match="input 1 is a market table"):
+        mftools.report(MARKET)
+    with pytest.raises(DataError, match="nothing to draw"):
+        mftools.report(pd.DataFrame({"date": ["2017-01-02"], "symbol": "A", "score": 1.0}))
+
+
+@pytest.mark.parametrize(
+    ("label", "control", "family", "n"),
+    [
+        ("mf50", False, "mf", 50),
+        ("largest380 (by tracking)", True, "largest (by tracking)", 380),
+        ("all", True, "all", 0),
+        ("allweather", False, "allweather", 0),
+        ("000016.SH", False, "000016.SH", 0),
+    ],
+)
+def test_a_name_gives_family_size_and_role(label, control, family, n):
+    name = Name.of(label)
+    assert (name.control, name.family, name.n) == (control, family, n)
