@@ -10,7 +10,7 @@ from pathlib import Path
 import cpuinfo
 
 
-@dataclass(frozen=True)
+@dataclass
 class Result:
     job: str
     ours: float

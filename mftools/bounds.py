@@ -29,4 +29,7 @@ Positive = Annotated[float, Bound(lambda value: value > 0, "above 0")]
 NonNegative = Annotated[float, Bound(lambda value: value >= 0, "0 or more")]
 Share = Annotated[float, Bound(lambda value: 0 <= value <= 1, "a fraction from 0 to 1")]
 When = Annotated[str, Bound(_names_a_time, "a year, month or date, such as 2017, 2017-03 or 2017-03-31")]
+Day = Annotated[
+    str, Bound(lambda text: len(text) == 10 and _names_a_time(text), "a date, such as 2017-03-31")
+]
 Every = Literal["year", "quarter", "2month", "month", "week"]

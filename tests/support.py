@@ -1,5 +1,6 @@
 """Builders and runners that several test modules share."""
 
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -48,4 +49,18 @@ def holdings_of(date, weights, strategy="test"):
             "symbol": list(weights),
             "weight": list(weights.values()),
         }
+    )
+
+
+def shell(script, folder, pipefail=True, **variables):
+    """Run lines of bash with this environment's mftools on the path, stopping at the first failure."""
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    return subprocess.run(
+        ["bash", "-eo", "pipefail", "-c", script] if pipefail else ["bash", "-c", script],
+        cwd=folder,
+        env=os.environ | {"PATH": path} | variables,
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+        errors="replace",
     )

@@ -63,7 +63,7 @@ def execute(name: str, words: list[str]) -> None:
     if outputs.get("out") == STANDARD_STREAM:
         del outputs["out"]
     inputs = _inputs(stage, arguments, listing=flags.get("list", False))
-    check_destinations(outputs, folder_allowed=stage.writes_folder)
+    check_destinations(stage, inputs, flags, outputs)
     if stage.result_type is Document and "out" not in outputs and sys.stdout.isatty():
         raise UsageError("name the page to write with --out FILE")
 

@@ -20,7 +20,7 @@ def overview(prefix: str = "") -> str:
         [
             *lines,
             "",
-            "`mftools COMMAND --help` lists a command's flags. `mftools completion bash` (or zsh, fish)",
+            "`mftools COMMAND --help` lists a command's flags. `mftools completion bash` (or zsh)",
             "prints a script for shell completion.",
             "",
             f"Example:\n  {example}\n",
@@ -53,7 +53,8 @@ def _dispatch(words: list[str]) -> None:
         _limit_threads(words)
         from mftools.cli.execute import execute
 
-        execute(_command_name(words), words[len(_command_name(words).split()) :])
+        name = _command_name(words)
+        execute(name, words[len(name.split()) :])
 
 
 def _command_name(words: list[str]) -> str:

@@ -201,7 +201,7 @@ def search_tree(
     sq_distances: Floats,
     measured: Ints,
 ) -> None:
-    """`sketch` distances are at most scale × the true ones. `measured` counts each query's exact distances."""
+    """`sketch` distances are at most scale × the true ones. `measured` counts exact distances by query."""
     order, balls, radii, leaves = tree
     for task in prange((len(queries) + _QUERIES - 1) // _QUERIES):
         scratch = np.empty(64, np.int64), np.empty(64, np.float32), np.empty(LEAF, np.float32)

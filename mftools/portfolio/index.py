@@ -132,7 +132,7 @@ def index(
     due = holdings["date"] <= market.days[max(last_day, 0)]
     if last_day < 0 or not due.any():
         raise DataError(
-            f"the holdings start on {holdings['date'].min()}, and the market has no day from then to the end; "
+            f"the holdings start on {holdings['date'].min()}, and the market has no day from then on; "
             f"it runs from {market.days[0]} to {market.days[-1]}"
         )
     if not due.all() and not end:

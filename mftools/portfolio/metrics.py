@@ -71,7 +71,9 @@ def comparison(
 ) -> dict[str, float]:
     """The manifold paper's four metrics, and tracking error."""
     ours, theirs = monthly_returns(dates, levels, monthly), monthly_returns(dates, benchmark, monthly)
-    beta = _ratio(_covariance(ours, theirs), _covariance(theirs, theirs))
+    # One month gives no slope, so a span that short takes it from row to row.
+    y, x = (ours, theirs) if len(ours) > 1 else (_returns(levels), _returns(benchmark))
+    beta = _ratio(_covariance(y, x), _covariance(x, x))
     # The close of the year before opens the period, but is not one of its levels.
     own = slice(int(dates[0].astype("datetime64[Y]") != dates[1].astype("datetime64[Y]")), None)
     x, y = levels[own] / levels[0], benchmark[own] / benchmark[0]

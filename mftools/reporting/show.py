@@ -74,7 +74,7 @@ def show(
         return (as_csv if format == "csv" else as_json)(table.take(slice(rows)))
     if isinstance(table, Draws):
         return "\n".join(_histogram(strategy, draws) for strategy, draws in table.groups("strategy"))
-    if isinstance(table, Metrics) and "stability" in table.parts:
-        stability = as_aligned(table.parts["stability"], rows or _DEFAULT_ROWS, _METRIC_FORMATS)
-        return f"{as_aligned(table, rows or _DEFAULT_ROWS, _METRIC_FORMATS)}\n{stability}"
+    if isinstance(table, Metrics):
+        shown = [table, table.parts["stability"]] if "stability" in table.parts else [table]
+        return "\n".join(as_aligned(each, rows or _DEFAULT_ROWS, _METRIC_FORMATS) for each in shown)
     return as_aligned(table, rows or _DEFAULT_ROWS)

@@ -2,13 +2,14 @@
 
 import os
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO, Any, TypeVar
 
 from mftools.errors import DataError, UsageError
-from mftools.tables import Document, Table
+from mftools.stages.flags import Command
+from mftools.tables import Document, Model, Table
 from mftools.tables.parquet import MAGIC, as_kind, read_parquet, write_parquet
 
 STANDARD_STREAM = Path("-")
@@ -70,13 +71,24 @@ def _writer(content: Table | str | bytes, path: Path) -> Callable[[IO[bytes]], A
     return lambda file: file.write(data)
 
 
-def check_destinations(paths: Mapping[str, Path | None], folder_allowed: bool = False) -> None:
-    """Refuse, before any work, outputs that cannot be written."""
-    named = [path for path in paths.values() if path and path != STANDARD_STREAM]
+def check_destinations(
+    stage: Command, inputs: Sequence[Any], flags: Mapping[str, Any], outputs: Mapping[str, Path]
+) -> None:
+    """Refuse, before any work, outputs that cannot be written or would destroy an input."""
+    named = list(outputs.values())
+    if STANDARD_STREAM in named:
+        raise UsageError("only --out can be standard output")
+    read = [(stage.input, path) for path in inputs] + [
+        (stage.flags[name], path) for name, path in flags.items()
+    ]
+    for flag, path in read:
+        renewed = flag and (flag.item in (stage.result_type, Model) or flag.name == "append")
+        if isinstance(path, Path) and not renewed and path.resolve() in map(Path.resolve, named):
+            raise UsageError(f"{path} is an input, and writing there would destroy it")
     if len({path.resolve() for path in named}) < len(named):
         raise UsageError("two outputs name the same file")
     for path in named:
-        if path.is_dir() and not folder_allowed:
+        if path.is_dir() and not stage.writes_folder:
             raise UsageError(f"{path} is a folder; name a file to write")
         existing = next(parent for parent in path.resolve().parents if parent.exists())
         if not existing.is_dir() or not (os.access(existing, os.W_OK) or os.access(path, os.W_OK)):

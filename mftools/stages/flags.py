@@ -121,6 +121,11 @@ def _parameters(target: Any, group: str | None = None) -> list[tuple[inspect.Par
     ]
 
 
+def flags_of(group: type, name: str | None = None) -> dict[str, Flag]:
+    """A dataclass's fields as flags."""
+    return {flag.name: flag for _, flag in _parameters(group, name)}
+
+
 class Command:
     """A stage, imported, with its flags."""
 
@@ -138,7 +143,7 @@ class Command:
                 self.input, self.many_inputs = flag, parameter.kind is parameter.VAR_POSITIONAL
             elif dataclasses.is_dataclass(flag.annotation):
                 self.groups[flag.name] = flag.annotation
-                self.flags |= {field.name: field for _, field in _parameters(flag.annotation, flag.name)}
+                self.flags |= flags_of(flag.annotation, flag.name)
             else:
                 self.flags[flag.name] = flag
 

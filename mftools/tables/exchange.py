@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, time
 from zoneinfo import ZoneInfo
 
 import exchange_calendars
@@ -20,21 +20,34 @@ _BY_SUFFIX = {
     **{"KS": "XKRX", "TW": "XTAI", "NS": "XBOM", "BO": "XBOM", "SW": "XSWX", "SI": "XSES"},
 }
 _CHECKED_DAYS = 250
+_PATTERN_YEARS = 7
+
+
+def _fixed_holidays(sessions: Dates, until: np.datetime64) -> Dates:
+    """Past the calendar's end, the dates (New Year, National Day) that were lately never a session."""
+    recent = sessions[sessions > sessions[-1] - np.timedelta64(_PATTERN_YEARS * 366, "D")]
+    ever_open = {date[5:] for date in recent.astype(str).tolist()} | {"02-29"}
+    later = np.arange(sessions[-1] + 1, until)
+    return later[np.array([date[5:] not in ever_open for date in later.astype(str).tolist()], bool)]
 
 
 @dataclass(frozen=True)
 class Exchange:
-    """Past the end of the published calendar, or with none that fits, every weekday is a session."""
+    """Every weekday that is not a holiday is a session. Holidays are certain up to `known_until`."""
 
     holidays: Dates
-    zone: ZoneInfo
     known_until: np.datetime64
+    zone: ZoneInfo
+    closes_at: time
 
     @classmethod
-    def of(cls, market: Market, code: str | None = None) -> Exchange:
-        """The calendar named or else the symbols' own, unless the market traded on its holidays."""
-        suffix = Counter(symbol.rpartition(".")[2] for symbol in market.symbols.tolist()).most_common(1)[0][0]
-        name = code or _BY_SUFFIX.get(suffix, "XNYS")
+    def of(cls, market: Market) -> Exchange:
+        """The symbols' own calendar, unless the market traded on its holidays.
+
+        The market's meta may name another as "calendar", and add "holidays".
+        """
+        suffixes = Counter(symbol.rpartition(".")[2] for symbol in market.symbols.tolist())
+        name = market.meta.get("calendar") or _BY_SUFFIX.get(suffixes.most_common(1)[0][0], "XNYS")
         try:
             published = exchange_calendars.get_calendar(name)
         except exchange_calendars.errors.InvalidCalendarName:
@@ -42,15 +55,18 @@ class Exchange:
                 f"{name} is not an exchange's calendar; try a code such as XSHG or XNYS"
             ) from None
         sessions = published.sessions.to_numpy().astype("datetime64[D]")
-        dates = np.arange(sessions[0], sessions[-1])
-        holidays = np.setdiff1d(dates[np.is_busday(dates)], sessions)
-        zone = ZoneInfo(str(published.tz))
-        if not code and np.isin(market.days[-_CHECKED_DAYS:], holidays).any():
-            return cls(holidays[:0], zone, sessions[0])
-        return cls(holidays, zone, sessions[-1])
+        closed = np.setdiff1d(np.arange(sessions[0], sessions[-1]), sessions)
+        holidays = np.append(closed, _fixed_holidays(sessions, market.days[-1] + np.timedelta64(400, "D")))
+        known_until = sessions[-1]
+        if not market.meta.get("calendar") and np.isin(market.days[-_CHECKED_DAYS:], holidays).any():
+            holidays, known_until = holidays[:0], sessions[0]
+        added = np.array(market.meta.get("holidays", []), "datetime64[D]")
+        return cls(np.union1d(holidays, added), known_until, published.tz, published.close_times[-1][1])
 
-    def today(self) -> np.datetime64:
-        return np.datetime64(datetime.now(self.zone).date())
+    def last_close(self, now: datetime) -> np.datetime64:
+        """The exchange's date at that moment or, before the closing bell, the day before."""
+        local = now.astimezone(self.zone)
+        return np.datetime64(local.date()) - int(local.time() < self.closes_at)
 
     def next_session(self, date: np.datetime64) -> np.datetime64:
         return np.busday_offset(date + 1, 0, roll="forward", holidays=self.holidays)

@@ -87,6 +87,10 @@ class Metrics(Table):
     key = ("strategy", "period")
     made_by = "evaluate"
 
+    def _full_key(self) -> tuple[str, ...]:
+        # `sweep` adds a column named STAGE.FLAG for each flag that it varies.
+        return (*(name for name in self.columns if "." in name), *self.key)
+
 
 class Draws(Table):
     kind = "draws"

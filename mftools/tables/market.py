@@ -31,13 +31,17 @@ class Market(Table):
         *("open", "high", "low", "volume", "amount"),
     )
     made_by = "ingest prices"
+    _checked = False
 
     def checked(self) -> Self:
+        if self._checked:
+            return self
         market = self._typed()
         if np.count_nonzero(market.rows >= 0) < len(market):
             overwritten = np.ones(len(market), bool)
             overwritten[market.rows[market.rows >= 0]] = False
             market.refuse(overwritten, "remove one of the two rows")
+        market._checked = True
         return market
 
     @cached_property

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
@@ -109,7 +110,9 @@ class Table:
         return type(self)(kept, self.meta, self.parts)
 
     def with_meta(self, **meta: Any) -> Self:
-        return type(self)(self.columns, self.meta | meta, self.parts)
+        table = copy(self)  # keeps what has been worked out from the columns
+        table.meta = self.meta | meta
+        return table
 
     def with_parts(self, **parts: Table) -> Self:
         return type(self)(self.columns, self.meta, self.parts | parts)

@@ -1,0 +1,58 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+BENCH := $(BIN)/pytest bench -q --benchmark-columns=min,median,rounds --benchmark-sort=name
+
+.PHONY: demo test lint bench bench-quick bench-scale papers test-floors test-install clean
+
+demo: $(VENV)/.has-runtime
+	@$(BIN)/mftools demo
+
+test: $(VENV)/.has-test
+	$(BIN)/pytest -q
+
+lint: $(VENV)/.has-lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+bench: $(VENV)/.has-bench
+	BENCH_REPORT=docs/performance.md $(BENCH)
+
+bench-quick: $(VENV)/.has-bench
+	BENCH_QUICK=1 $(BENCH)
+
+bench-scale: $(VENV)/.has-bench
+	$(BIN)/python -m bench.scale
+
+papers: $(VENV)/.has-runtime
+	$(if $(DATA),,$(error Name the folder with the real data: make papers DATA=path))
+	$(BIN)/python -m bench.papers "$(DATA)"
+
+# The tests again, with the oldest release of each dependency that pyproject.toml allows.
+test-floors: $(VENV)/.has-lint
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python build/floors
+	$(BIN)/uv pip install --quiet --compile-bytecode --python build/floors --resolution lowest-direct -e ".[test]"
+	NUMBA_CACHE_DIR=build/floors/kernels build/floors/bin/pytest -q
+
+# The demo outside the checkout: from a wheel, and from this repository's HEAD as a git URL.
+test-install: $(VENV)/.has-runtime
+	set -e; place=$$(mktemp -d); trap 'rm -rf "$$place"' EXIT; \
+	$(BIN)/pip wheel --quiet --no-deps --wheel-dir "$$place" .; \
+	$(PYTHON) -m venv "$$place/venv"; cd "$$place"; \
+	for source in mftools-*.whl "git+file://$(CURDIR)"; do \
+	  venv/bin/pip install --quiet "$$source"; \
+	  test -s "$$(venv/bin/mftools demo --quiet)"; \
+	  venv/bin/pip uninstall --quiet --yes mftools; rm -r mftools-demo; \
+	done
+
+clean:
+	rm -rf $(VENV) build mftools-demo
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "mftools needs Python 3.11 or newer")'
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.has-%: pyproject.toml | $(BIN)/python
+	$(BIN)/pip install --quiet --editable ".$(if $(filter runtime,$*),,[$*])"
+	@touch $@

@@ -1,0 +1,103 @@
+"""What `rebalance` refuses, and what it warns of, because nobody is watching."""
+
+import numpy as np
+
+from mftools.errors import MftoolsError, some
+from mftools.portfolio.actions import moves
+from mftools.tables import Market, Summary, Text
+from mftools.tables.exchange import Exchange
+
+WATCHED_DAYS = 260
+_ALWAYS_PLAUSIBLE = 2  # suspensions in a day, however small the market
+# Relative. A vendor that rescales its adjusted closes rounds them anew, which moves returns a little.
+_TOLERANCES = {"close": 1e-6, "shares": 1e-6, "growth": 1e-4}
+
+
+class StaleData(MftoolsError):
+    exit_code = 3
+
+
+class PartialDay(MftoolsError):
+    exit_code = 4
+
+
+class TooMuchTurnover(MftoolsError):
+    exit_code = 5
+
+
+def require_fresh(
+    market: Market, exchange: Exchange, published: np.datetime64 | None, as_of: np.datetime64
+) -> None:
+    """Every session since the last published one must be there. `market` may run past `as_of`."""
+    since = market.days[market.day_of(as_of)] if published is None else published
+    missing = np.setdiff1d(exchange.sessions(since, as_of), market.days)
+    # Where no calendar says otherwise, a day that the vendor has since passed over was a holiday.
+    missing = missing[(missing <= exchange.known_until) | (missing > market.days[-1])]
+    if len(missing):
+        unsure = "" if missing[0] <= exchange.known_until else ", for no calendar covers it"
+        raise StaleData(
+            f"the data is stale: it has no prices for {some(missing, 3)}, and ends on {market.days[-1]}. "
+            f"Refresh it; or, if the exchange was closed, add the day to holidays under [rebalance]{unsure}"
+        )
+
+
+def require_whole_last_day(market: Market, min_coverage: float) -> None:
+    if len(market.days) < 2:
+        return
+    before, now = market.traded(-2), market.traded(-1)
+    missing = market.symbols[before & ~now]
+    if len(missing) > max(_ALWAYS_PLAUSIBLE, (1 - min_coverage) * before.sum()):
+        raise PartialDay(
+            f"{market.days[-1]} is only partly there: {len(missing):,} of the {before.sum():,} stocks that traded "
+            f"the day before have no price ({some(missing, 3)}). Refresh the data; or, if they really are "
+            "suspended, lower min_coverage under [rebalance]"
+        )
+
+
+def require_turnover_within(turnover: Summary, limit: float | None) -> None:
+    if limit is not None and (excess := turnover["turnover"] > limit).any():
+        worst = turnover.take(excess)
+        raise TooMuchTurnover(
+            f"the review of {worst['date'][0]} would turn over {worst['turnover'][0]:.1%} of {worst['strategy'][0]}, "
+            f"above the limit of {limit:.1%}. Check the data; to go ahead, raise max_turnover under [rebalance]"
+        )
+
+
+def watched_prices(market: Market, first: np.datetime64 | None = None) -> Summary:
+    """What recent levels were computed from, kept so that the next run can tell what a vendor changed."""
+    start = len(market.days) - WATCHED_DAYS if first is None else int(market.day_of(first - 1))
+    days = slice(max(start, 0), len(market.days))
+    moved, traded = moves(market, days, slice(None)), market.traded(days)
+    traded[0] = False  # it has no return
+    day, stock = np.nonzero(traded)
+    values = {name: getattr(moved, name)[traded] for name in _TOLERANCES}
+    return Summary({"date": market.days[days][day], "symbol": Text(stock, market.symbols), **values})
+
+
+def revisions(before: Summary, market: Market) -> str | None:
+    """In words, how the market's past differs from what was watched."""
+    # A rolling export may have lost its oldest days since, and its first day has no return.
+    before = before.take(before["date"] > market.days[0])
+    if not len(before):
+        return None
+    now = watched_prices(market.until(before["date"].max()), before["date"].min())
+    both = Summary.concat([before, now])
+    keys = both["date"].astype(np.int64) << 32 | both.column("symbol").codes
+    _, old, new = np.intersect1d(keys[: len(before)], keys[len(before) :], True, return_indices=True)
+    changes = []
+    for name, tolerance in _TOLERANCES.items():
+        was, is_now = before[name][old], now[name][new]
+        if (changed := ~np.isclose(was, is_now, rtol=tolerance, atol=0, equal_nan=True)).any():
+            first, shift = int(changed.argmax()), int(name == "growth")
+            example = f", the first from {was[first] - shift:.6g} to {is_now[first] - shift:.6g}"
+            changes.append(
+                _described(before.take(old[changed]), f"{'return' if shift else name} changed") + example
+            )
+    for table, common, verb in ((before, old, "rows removed"), (now, new, "rows added")):
+        if len(common) < len(table):
+            changes.append(_described(table.take(np.delete(np.arange(len(table)), common)), verb))
+    return "; ".join(changes) or None
+
+
+def _described(rows: Summary, what: str) -> str:
+    return f"{what} for {some(np.unique(rows['symbol']))} on {some(np.unique(rows['date']), 3)}"

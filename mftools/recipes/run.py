@@ -1,0 +1,37 @@
+"""A pipeline in one process."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from mftools.recipes.recipe import Recipe, assignments
+from mftools.recipes.session import Session
+from mftools.stages.files import check_destinations
+
+
+def run(recipe: Path, *, set: str | None = None, folder: Path | None = None, out: Path | None = None) -> Any:
+    """Run a recipe's stages in order, with the same result as the pipe and none of its start-up cost.
+
+    Each [[stage]] has a command and that command's flags. It reads the stage before it, or its input.
+    Any stage may have an out. A stage with an id is "@id" to later stages, and "@id.log" is a side table.
+
+    Args:
+        recipe: A TOML file.
+        set: Flags to change, such as "knn.k=10 select.n=50,100".
+        folder: Where the recipe's relative paths start. Default: beside the recipe.
+        out: Write the last stage's result here. Default: its own out, or standard output.
+
+    Example:
+        mftools run data_samples/manifold.toml --set knn.k=8 | mftools show
+    """
+    steps = Recipe.read(recipe, folder).changed(assignments(set or "")).steps()
+    if out:
+        steps[-1] = replace(steps[-1], outputs=steps[-1].outputs | {"out": out})
+    for step in steps:
+        check_destinations(step.command, step.inputs, step.flags, step.outputs)
+    session = Session()
+    for step in steps[:-1]:
+        session.run(step)
+        session.keep_for(steps[step.number + 1 :])
+    result = session.run(steps[-1])
+    return None if "out" in steps[-1].outputs else result

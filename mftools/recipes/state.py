@@ -1,0 +1,125 @@
+"""A rebalance state on disk.
+
+Each run writes a whole new folder, and commits it by renaming it to the next run-NNNNNN. The
+highest number is the state; `current` is a link to it, for people and scripts.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+from filelock import FileLock, Timeout
+
+from mftools.errors import DataError, MftoolsError
+from mftools.stages.files import read_table, write_files
+from mftools.tables import Table
+
+FORMAT_VERSION = 1
+MANIFEST = "state.json"
+_RUNS = "run-" + "[0-9]" * 6
+_LOCK_SECONDS = 600
+
+Kind = TypeVar("Kind", bound=Table)
+
+
+class Locked(MftoolsError):
+    exit_code = 6
+
+
+@dataclass(frozen=True)
+class State:
+    path: Path  # of the committed run
+    manifest: dict[str, Any]
+
+    @classmethod
+    def latest(cls, folder: Path) -> State | None:
+        if not (runs := sorted(folder.glob(_RUNS))):
+            return None
+        try:
+            manifest = json.loads((runs[-1] / MANIFEST).read_bytes())
+            version = manifest["format_version"]
+        except (OSError, ValueError, KeyError) as error:
+            raise DataError(
+                f"{runs[-1] / MANIFEST} is missing or damaged; remove {runs[-1]} to go back to the run before"
+            ) from error
+        if version > FORMAT_VERSION:
+            raise DataError(f"{folder} has format version {version}, from a newer mftools; upgrade to use it")
+        return cls(runs[-1], manifest)
+
+    def has(self, name: str) -> bool:
+        return (self.path / f"{name}.parquet").exists()
+
+    def table(self, name: str, kind: type[Kind]) -> Kind:
+        return read_table(self.path / f"{name}.parquet", kind)
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """A second run waits for the first, and then finds nothing to do."""
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        with FileLock(folder / ".lock", timeout=_LOCK_SECONDS):
+            yield
+    except Timeout:
+        raise Locked(f"another run has held {folder} for over {_LOCK_SECONDS // 60} minutes") from None
+
+
+def _flush(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def commit(
+    folder: Path, before: State | None, manifest: Mapping[str, Any], files: Mapping[str, Table]
+) -> State:
+    """Store the state before, with these files replaced or added. Call it under the lock."""
+    draft = folder / ".draft"
+    number = int(before.path.name.removeprefix("run-")) + 1 if before else 1
+    manifest = {"format_version": FORMAT_VERSION, **manifest}
+    shutil.rmtree(draft, ignore_errors=True)
+    try:
+        draft.mkdir()
+        for kept in sorted(before.path.rglob("*")) if before else []:
+            name = kept.relative_to(before.path).as_posix()  # type: ignore[union-attr]
+            if kept.is_dir():
+                (draft / name).mkdir()
+            elif name not in files:
+                shutil.copyfile(kept, draft / name)
+        text = json.dumps(manifest, indent=1) + "\n"
+        write_files({draft / name: table for name, table in files.items()} | {draft / MANIFEST: text})
+        for path in (*draft.rglob("*"), draft):
+            _flush(path)
+        committed = draft.rename(folder / f"run-{number:06d}")
+    except (OSError, DataError) as error:
+        shutil.rmtree(draft, ignore_errors=True)
+        raise DataError(
+            f"the state in {folder} is unchanged, because the new one was not saved: {error}"
+        ) from error
+    _flush(folder)
+    return State(committed, manifest)
+
+
+def tidy(folder: Path) -> None:
+    """Point `current` at the state, and drop all but the run before it. Safe to repeat after a kill."""
+    if not (runs := sorted(folder.glob(_RUNS))):
+        return
+    current, link = folder / "current", folder / ".current"
+    if current.resolve() != runs[-1].resolve():
+        if not current.is_symlink() and (current / MANIFEST).exists():  # a copy that followed the link
+            shutil.rmtree(current)
+        link.unlink(missing_ok=True)
+        link.symlink_to(runs[-1].name, target_is_directory=True)
+        link.replace(current)
+    for stale in (*runs[:-2], folder / ".draft"):
+        with suppress(FileNotFoundError):
+            shutil.rmtree(stale)

@@ -1,0 +1,124 @@
+"""A recipe at every point of a grid of flags."""
+
+import itertools
+import math
+import shutil
+from collections.abc import Mapping
+from functools import cache as cached
+from pathlib import Path
+from typing import Any
+
+from mftools.errors import UsageError
+from mftools.messages import log
+from mftools.recipes.recipe import Recipe, Step, assignments
+from mftools.recipes.session import digest
+from mftools.recipes.tasks import Task, perform_locally, perform_on_dask, task_of
+from mftools.stages.files import read_table
+from mftools.tables import Table
+
+MOST_POINTS = 10_000
+
+
+def _grid(section: Mapping[str, Any], given: str | None) -> dict[str, list[Any]]:
+    grid: dict[str, Any] = {}
+    for name, values in section.items():  # TOML reads knn.k = [...] as a table within a table
+        grid |= (
+            {f"{name}.{flag}": v for flag, v in values.items()}
+            if isinstance(values, dict)
+            else {name: values}
+        )
+    if given:
+        grid = {name: values.split(",") for name, values in assignments(given).items()}
+    if not grid:
+        raise UsageError(
+            'there is no grid: give --grid "knn.k=3,5,10", or a [sweep] table with knn.k = [3, 5, 10]'
+        )
+    for name, values in grid.items():
+        if not isinstance(values, list) or not values or len({str(value) for value in values}) < len(values):
+            raise UsageError(f"{name} must be a list of different values")
+    if (points := math.prod(map(len, grid.values()))) > MOST_POINTS:
+        raise UsageError(f"the grid has {points:,} points; the limit is {MOST_POINTS:,}")
+    return grid
+
+
+def _cells(values: list[Any]) -> list[Any]:
+    """A grid's values for its column: numbers if all of them are, else text."""
+    texts = [",".join(map(str, value)) if isinstance(value, list) else str(value) for value in values]
+    for number in (int, float):
+        try:
+            return [number(text) for text in texts]
+        except ValueError:
+            continue
+    return texts
+
+
+def _needed(steps: list[Step]) -> list[Step]:
+    """The last stage that gives a table, and those that it depends on."""
+    tabular = [step for step in steps if step.command.result_type in Table.__subclasses__()]
+    if not tabular:
+        raise UsageError("no stage of the recipe gives a table")
+    needed = {tabular[-1].number}
+    for step in reversed(steps):
+        if step.number in needed:
+            if step.command.writes_folder:
+                raise UsageError(f"run `mftools {step.command.name}` first, and name its files in the recipe")
+            needed |= step.references()
+    return [step for step in steps if step.number in needed]
+
+
+def sweep(
+    recipe: Path,
+    *,
+    grid: str | None = None,
+    scheduler: str | None = None,
+    cache: Path | None = None,
+    folder: Path | None = None,
+) -> Table:
+    """Run a recipe for every combination of flags, and stack the results with a column for each flag.
+
+    Stages that combinations share run once. Run an interrupted sweep again, and it resumes.
+    The stages' own out files are not written.
+
+    Args:
+        recipe: A TOML file, usually ending in evaluate. Its [sweep] table holds the grid.
+        grid: The grid instead, such as "knn.k=3,5,10 affinity.t_scale=0.5,1".
+        scheduler: The address of a Dask scheduler, whose workers must see the inputs and the cache.
+        cache: Keep every stage's result in this folder, for later sweeps too. Default: a hidden
+            folder beside the recipe, removed when the sweep is done.
+        folder: Where the recipe's relative paths start. Default: beside the recipe.
+
+    Example:
+        mftools sweep data_samples/manifold.toml --grid knn.k=4,8 --cache sweep-cache | mftools show
+    """
+    written = Recipe.read(recipe, folder)
+    axes = _grid(written.settings.get("sweep", {}), grid)
+    store = (cache or written.folder / f".{recipe.stem}.sweep").absolute()
+    digest_once = cached(digest)
+    tasks: dict[Path, Task] = {}
+    finals = []
+    for values in itertools.product(*axes.values()):
+        point = dict(zip(axes, values, strict=True))
+        label = " ".join(f"{name}={value}" for name, value in point.items())
+        chain: dict[int, Task] = {}
+        for step in _needed(written.changed(point).steps()):
+            task = task_of(step, chain, store, digest_once, label)
+            chain[step.number] = tasks.setdefault(task.file, task)
+        finals.append(task.file)
+
+    store.mkdir(parents=True, exist_ok=True)
+    waiting = [task for task in tasks.values() if not task.file.exists()]
+    log.info(
+        "%d points need %d stages, of which %d are done", len(finals), len(tasks), len(tasks) - len(waiting)
+    )
+    if scheduler:
+        perform_on_dask(waiting, scheduler)
+    else:
+        perform_locally(waiting)
+
+    results = []
+    for cells, file in zip(itertools.product(*map(_cells, axes.values())), finals, strict=True):
+        table = read_table(file, Table)
+        results.append(type(table)(dict(zip(axes, cells, strict=True)) | table.columns, table.meta))
+    if not cache:
+        shutil.rmtree(store)
+    return type(results[0]).concat(results)

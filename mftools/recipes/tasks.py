@@ -1,0 +1,89 @@
+"""A sweep's unit of work: one stage, with its result in a file named by all that decides it."""
+
+import hashlib
+import threading
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from mftools import __version__
+from mftools.errors import DataError, MftoolsError, UsageError
+from mftools.messages import progress
+from mftools.recipes.recipe import Reference, Step
+from mftools.recipes.session import Session
+from mftools.stages.files import read_table
+from mftools.stages.flags import command
+from mftools.tables import Table
+
+_CONNECT_SECONDS = 20
+_one_at_a_time = threading.Lock()  # a stage already uses all of its process's threads
+
+
+@dataclass(frozen=True)
+class Task:
+    """Plain values only, since it may travel to another machine."""
+
+    file: Path
+    number: int
+    command: str
+    inputs: tuple[Path | Reference, ...]
+    flags: dict[str, Any]
+    needs: dict[int, Path]  # the files of the earlier stages that it reads
+    label: str
+
+
+def task_of(
+    step: Step, earlier: dict[int, Task], folder: Path, digest: Callable[[Path], str], label: str
+) -> Task:
+    def identity(value: Any) -> Any:
+        if isinstance(value, tuple):
+            return [identity(item) for item in value]
+        if isinstance(value, Reference):
+            return earlier[value.step].file.name, value.part
+        return (value.name, digest(value)) if isinstance(value, Path) else value
+
+    flags = sorted((name, identity(value)) for name, value in step.flags.items())
+    key = hashlib.sha256(repr([__version__, identity(step.inputs), flags]).encode()).hexdigest()[:24]
+    file = folder / f"{step.command.name.replace(' ', '-')}-{key}.parquet"
+    needs = {number: earlier[number].file for number in step.references()}
+    return Task(file, step.number, step.command.name, step.inputs, step.flags, needs, label)
+
+
+def perform(task: Task, *finished_before: None) -> None:
+    """Safe to repeat, as Dask does when a worker dies. The other arguments only order Dask's tasks."""
+    with _one_at_a_time:
+        if task.file.exists():
+            return
+        if not task.file.parent.is_dir():
+            raise DataError(f"a worker cannot see {task.file.parent}; put --cache on a shared file system")
+        step = Step(task.number, command(task.command), None, task.inputs, task.flags, {"out": task.file})
+        session = Session()
+        session.results = {number: read_table(file, Table) for number, file in task.needs.items()}
+        try:
+            session.run(step)
+        except MftoolsError as error:
+            raise type(error)(f"at {task.label}, {error}") from error
+
+
+def perform_locally(tasks: Sequence[Task]) -> None:
+    for task in progress(tasks, "sweep"):
+        perform(task)
+
+
+def perform_on_dask(tasks: Sequence[Task], scheduler: str) -> None:
+    try:
+        from distributed import Client, KilledWorker, as_completed
+    except ImportError:
+        raise UsageError("--scheduler needs Dask: install mftools with its dask extra") from None
+    try:
+        with Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False) as client:
+            client.wait_for_workers(1, timeout=_CONNECT_SECONDS)
+            futures: dict[Path, Any] = {}
+            for task in tasks:
+                before = [futures[file] for file in task.needs.values() if file in futures]
+                futures[task.file] = client.submit(perform, task, *before, pure=False)
+            for future in progress(as_completed(futures.values(), loop=client.loop), "sweep", len(futures)):
+                future.result()
+    except (OSError, KilledWorker) as error:
+        raise DataError(f"Dask at {scheduler} failed: {error}. Run the sweep again to resume") from error

@@ -1,0 +1,102 @@
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.api as sm
+
+import mftools
+from mftools.errors import DataError
+from tests.support import holdings_of, market_of
+
+
+def levels_of(values, dates=None, strategy="s"):
+    dates = pd.bdate_range("2017-01-02", periods=len(values)) if dates is None else dates
+    return pd.DataFrame({"strategy": strategy, "date": dates, "level": np.array(values, float)})
+
+
+def overall(table, **flags):
+    return mftools.evaluate(table, **flags).set_index("period").loc["all"]
+
+
+def test_the_first_level_is_a_peak():
+    assert overall(levels_of([100, 90, 75]))["max_drawdown"] == pytest.approx(0.25)
+
+
+@pytest.mark.parametrize("rows", [244, 252])
+def test_annual_return_goes_by_the_calendar(rows):
+    weekdays = pd.bdate_range("2016-12-30", "2017-12-29")
+    dates = weekdays[np.linspace(0, len(weekdays) - 1, rows).astype(int)]
+    assert overall(levels_of(np.geomspace(1, 2, rows), dates))["annual_return"] == pytest.approx(1, abs=0.01)
+
+
+def test_periods_per_year_come_from_the_dates():
+    monthly = levels_of(np.cumprod([1, 1.02, 1, 1.02, 1]), pd.date_range("2016-12-31", periods=5, freq="ME"))
+    assert overall(monthly, risk_free=0)["sharpe"] == pytest.approx(0.8660254 * 12**0.5)
+
+
+@pytest.mark.parametrize("frequency", ["B", "ME"])
+def test_levels_are_aligned_before_returns_are_taken(frequency):
+    ours = levels_of([100, 110, 99, 105, 102], pd.date_range("2017-01-02", periods=5, freq=frequency))
+    row = overall(ours, levels=ours.drop(index=2).assign(strategy="b"))
+    assert (row["beta"], row["tracking_error"], row["pearson"]) == pytest.approx((1, 0, 1))
+
+
+@pytest.fixture(scope="module")
+def walks():
+    dates = pd.bdate_range("2015-12-31", "2018-12-31")
+    steps = 0.01 * np.random.default_rng(0).normal(size=(len(dates), 4))
+    steps[:, 1:] += 1.3 * steps[:, :1]
+    return pd.DataFrame(np.exp(steps.cumsum(axis=0)), dates, ["bench", "x10", "x20", "x30"])
+
+
+@pytest.fixture(scope="module")
+def metrics(walks):
+    table = pd.concat([levels_of(walks[name], walks.index, name) for name in walks])
+    return mftools.evaluate(table, benchmark="bench", strategies="x10,x20,x30")
+
+
+def test_a_year_matches_pandas_and_statsmodels(walks, metrics):
+    row = metrics.set_index(["strategy", "period"]).loc["x20", "2017"]
+    monthly, daily = walks.resample("ME").last().pct_change().loc["2017"], walks.pct_change().loc["2017"]
+    fit = sm.OLS(monthly["x20"] - 0.002, sm.add_constant(monthly["bench"] - 0.002)).fit()
+    assert row["pearson"] == pytest.approx(walks.loc["2017"].corr()["x20"]["bench"])
+    assert row["alpha"] == pytest.approx((monthly["x20"] - monthly["bench"]).mean())
+    assert [row["jensen_alpha"], row["beta"]] == pytest.approx(list(fit.params))
+    assert row["tracking_error"] == pytest.approx((daily["x20"] - daily["bench"]).std() * 261**0.5, rel=1e-3)
+    assert row["volatility"] == pytest.approx(daily["x20"].std() * 261**0.5, rel=1e-3)
+    assert row["total_return"] == pytest.approx((1 + daily["x20"]).prod() - 1)
+    assert list(metrics["period"].unique()) == ["2016", "2017", "2018", "all"]
+
+
+def test_stability(metrics):
+    beta = metrics[metrics["period"] != "all"].pivot(index="period", columns="strategy", values="beta")
+    stability = mftools.part(metrics, "stability").groupby("measure")["beta"]
+    np.testing.assert_allclose(stability.get_group("mean_distance"), (beta - 1).abs().mean())
+    np.testing.assert_allclose(stability.get_group("across_years"), beta.std())
+    np.testing.assert_allclose(stability.get_group("across_n"), beta.std(axis=1))
+
+
+def test_dividends_do_not_pass_for_alpha():
+    market = market_of({"A": [10, 9, 9]}, adj_close={"A": [10, 10, 10]})
+    total = mftools.index(holdings_of("2017-01-02", {"A": 1.0}), market=market, total_return=True)
+    benchmark = levels_of([10, 9, 9], strategy="b")
+    row = overall(total, levels=benchmark)
+    assert (row["alpha"], row["total_return"], row["price_return"]) == pytest.approx((0, 0, -0.1))
+    assert row["compared"] == "price"
+    assert np.isnan(overall(total.drop(columns="price_level"), levels=benchmark)["alpha"])
+
+
+def test_an_unknown_benchmark_is_named():
+    with pytest.raises(DataError, match="no levels for nope; the table has s"):
+        mftools.evaluate(levels_of([1, 2]), benchmark="nope")
+
+
+def test_the_papers_table_1_for_the_sse_50(real):
+    flags = {
+        "benchmark": "sh000001",
+        "strategies": "000016.SH",
+        "monthly": "paper",
+        "start": 2015,
+        "end": 2018,
+    }
+    alphas = mftools.evaluate(real / "indexes.parquet", **flags)["alpha"][:4]
+    np.testing.assert_allclose(alphas, [-0.013965, 0.006069, 0.014407, 0.005971], atol=5e-7)

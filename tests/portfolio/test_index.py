@@ -1,0 +1,126 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import mftools
+from mftools.errors import DataError
+from tests.support import SAMPLES, holdings_of, market_of
+
+ONLY_A = holdings_of("2017-01-02", {"A": 1.0})
+HALVES = holdings_of("2017-01-02", {"A": 0.5, "B": 0.5})
+
+
+def causes(levels):
+    return list(mftools.part(levels, "log")["cause"])
+
+
+def test_a_dividend_lowers_a_price_index_only():
+    market = market_of({"A": [10, 9]}, adj_close={"A": [10, 10]})
+    price, total = (mftools.index(ONLY_A, market=market, total_return=flag) for flag in (False, True))
+    assert list(price["level"]) == pytest.approx([1000, 900])
+    assert list(total["level"]) == pytest.approx([1000, 1000])
+    assert (price["returns"][0], total["returns"][0]) == ("price", "total")
+    assert (causes(price), causes(total)) == (["base"], ["base", "dividend"])
+
+
+@pytest.mark.parametrize("total_return", [False, True])
+def test_a_split_moves_neither_level_nor_divisor(total_return):
+    market = market_of({"A": [10, 5]}, adj_close={"A": [10, 10]}, shares={"A": [100, 200]})
+    levels = mftools.index(ONLY_A, market=market, total_return=total_return)
+    assert list(levels["level"]) == pytest.approx([1000, 1000])
+    assert list(levels["divisor"]) == pytest.approx([1000, 1000])
+
+
+def test_a_share_count_that_lags_the_split_is_no_loss():
+    market = market_of({"A": [10, 5, 5]}, adj_close={"A": [10, 10, 10]}, shares={"A": [100, 100, 200]})
+    levels = mftools.index(ONLY_A, market=market)
+    assert list(levels["level"]) == pytest.approx([1000, 1000, 1000])
+    assert causes(levels) == ["base", "bonus or rights issue", "share change"]
+
+
+def test_a_bonus_issue_with_a_dividend_loses_the_dividend_only():
+    market = market_of({"A": [10, 4.75]}, adj_close={"A": [10, 10]}, shares={"A": [100, 200]})
+    assert mftools.index(ONLY_A, market=market)["level"][1] == pytest.approx(950)
+
+
+def test_a_rights_issue_is_absorbed():
+    # 3 new shares for 10 at 6: the reference price is (10 + 1.8) / 1.3.
+    market = market_of({"A": [10, 11.8 / 1.3]}, adj_close={"A": [10, 10]}, shares={"A": [100, 130]})
+    levels = mftools.index(ONLY_A, market=market)
+    assert list(levels["level"]) == pytest.approx([1000, 1000])
+    assert list(levels["divisor"]) == pytest.approx([1000, 1180])
+
+
+def test_new_shares_change_the_divisor_and_then_the_weight():
+    market = market_of({"A": [10, 10, 11], "B": [10, 10, 10]}, shares={"A": [100, 130, 130]})
+    levels = mftools.index(HALVES, market=market)
+    assert list(levels["level"]) == pytest.approx([1000, 1000, 1000 * 2430 / 2300])
+    change = mftools.part(levels, "log").iloc[1]
+    assert (change["symbol"], change["cause"]) == ("A", "share change")
+    assert (change["divisor_before"], change["divisor_after"]) == pytest.approx((2000, 2300))
+
+
+def test_chosen_weights_ignore_new_shares():
+    market = market_of({"A": [10, 10, 11], "B": [10, 10, 10]}, shares={"A": [100, 1000, 1000]})
+    capped = holdings_of("2017-01-02", {"A": 0.1, "B": 0.9})
+    assert mftools.index(capped, market=market)["level"][2] == pytest.approx(1010)
+    assert mftools.index(capped, market=market, shares="follow")["level"][2] == pytest.approx(1000 * 2 / 1.9)
+
+
+def test_a_delisting_does_not_move_the_level():
+    market = market_of({"A": [10, 10, None, None], "B": [10, 10, 10, 11]})
+    gone = pd.DataFrame({"symbol": ["A"], "last_trading_day": ["2017-01-03"]})
+    levels = mftools.index(HALVES, market=market, delistings=gone)
+    assert list(levels["level"]) == pytest.approx([1000, 1000, 1000, 1100])
+    assert causes(levels) == ["base", "delisting"]
+    assert mftools.index(HALVES, market=market)["level"][3] == pytest.approx(1050)
+    assert list(mftools.index(ONLY_A, market=market, delistings=gone)["level"]) == [1000] * 4
+
+
+def test_a_rebalance_keeps_the_level_and_reports_turnover():
+    market = market_of({"A": [10, 30, 30], "B": [10, 10, 20]})
+    levels = mftools.index(pd.concat([HALVES, holdings_of("2017-01-03", {"B": 1.0})]), market=market)
+    assert list(levels["level"]) == pytest.approx([1000, 2000, 4000])
+    assert causes(levels) == ["base", "rebalance"]
+    assert list(mftools.part(levels, "turnover")["turnover"]) == pytest.approx([0.75])
+
+
+def test_holdings_without_prices_are_refused():
+    market = market_of({"A": [10, 10], "B": [None, 10]})
+    with pytest.raises(DataError, match="no price for B on or before 2017-01-02"):
+        mftools.index(HALVES, market=market)
+    with pytest.raises(DataError, match="no prices for Z"):
+        mftools.index(holdings_of("2017-01-02", {"Z": 1.0}), market=market)
+
+
+@pytest.mark.parametrize("total_return", [False, True])
+def test_the_level_is_market_cap_over_the_logged_divisor(sample_market, total_return):
+    holdings = mftools.baseline(sample_market, kind="largest", n=60, start=2016, end=2016)
+    levels = mftools.index(holdings, market=SAMPLES / "market.parquet", total_return=total_return)
+    wide = sample_market.assign(cap=sample_market["close"] * sample_market["shares"]).pivot(
+        index="date", columns="symbol", values=["cap", "adj_close"]
+    )
+    caps, prices = (
+        wide[name].ffill().loc[levels["date"], holdings["symbol"]] for name in ("cap", "adj_close")
+    )
+    np.testing.assert_allclose(levels["level"], caps.sum(axis=1) / levels["divisor"].to_numpy() * 1000)
+    daily = (prices.pct_change() * caps.shift()).sum(axis=1) / caps.shift().sum(axis=1)
+    np.testing.assert_allclose(levels["total_level"], 1000 * (1 + daily.fillna(0)).cumprod())
+    log = mftools.part(levels, "log")
+    assert len(log) > 3
+    np.testing.assert_allclose(log["divisor_before"][1:], log["divisor_after"][:-1])
+
+
+@pytest.mark.parametrize(
+    ("symbol", "day", "price_change"),
+    [("600031.SH", "2010-06-24", None), ("600381.SH", "2014-09-30", None), ("600385.SH", "2014-08-06", 0.94)],
+)
+def test_real_corporate_actions(real, symbol, day, price_change):
+    rows = pd.read_parquet(real / "market.parquet", filters=[("symbol", "==", symbol)]).astype({"date": str})
+    at = rows.index[rows["date"] == day][0]
+    rows = rows.loc[at - 1 : at + 5]
+    levels = mftools.index(holdings_of(rows["date"].iloc[0], {symbol: 1.0}), market=rows)
+    traded = (rows["close"] / rows["prev_close"] - 1).iloc[1:]
+    np.testing.assert_allclose(levels["level"].pct_change()[1:], traded, atol=1e-9)
+    if price_change:
+        assert traded.iloc[0] == pytest.approx(price_change, abs=0.01)
