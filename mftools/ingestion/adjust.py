@@ -11,7 +11,8 @@ from mftools.portfolio.actions import LARGEST_DIVIDEND
 # With nothing to adjust by, a move past these looks like a split (3 for 2) or a reverse split (1 for 2).
 LOWEST_MOVE, HIGHEST_MOVE = 0.72, 1.8
 _PAST_LIMIT = 0.05  # a dividend can take an A share this far past its daily limit
-_CAP_MOVES = (0.12, 500.0)  # the share count alone never moves a cap further in a day
+# How far a count may move a cap in a day. A float can really shrink to a fifteenth; no unit is so near.
+_LEAST_CAP_MOVE, _MOST_CAP_MOVE = {"shares": 0.12, "float_shares": 0.002}, 500.0
 _BLOCK = 1 << 20
 
 
@@ -116,18 +117,18 @@ def refuse_unadjusted_splits(rows: Rows, previous: Ints, blind: Bools, reference
         )
 
 
-def refuse_wild_shares(rows: Rows, previous: Ints, fresh: Bools) -> None:
+def refuse_wild_counts(rows: Rows, previous: Ints, fresh: Bools, name: str) -> None:
     """A number cut short, or another unit, would silently change a stock's weight."""
-    if "shares" not in rows:
-        return
-    shares, close = rows["shares"], rows["close"]
-    changed = np.flatnonzero(fresh & (previous >= 0) & (shares != shares[previous]))
-    issued = shares[changed] / shares[previous[changed]]
+    counts, close = rows[name], rows["close"]
+    changed = np.flatnonzero(fresh & (previous >= 0) & (counts != counts[previous]))
+    issued = counts[changed] / counts[previous[changed]]
     cap_move = issued * close[changed] / close[previous[changed]]
-    wild = (np.maximum(issued, cap_move) < _CAP_MOVES[0]) | (np.minimum(issued, cap_move) > _CAP_MOVES[1])
-    for row in changed[wild][:1]:
+    wild = np.maximum(issued, cap_move) < _LEAST_CAP_MOVE[name]
+    wild |= np.minimum(issued, cap_move) > _MOST_CAP_MOVE
+    if wild.any():
+        row = changed[wild][0]
         raise DataError(
-            f"the shares of {describe(rows, row)} go from {shares[previous[row]]:,.0f} to {shares[row]:,.0f} "
+            f"the {name} of {describe(rows, row)} go from {counts[previous[row]]:,.0f} to {counts[row]:,.0f} "
             "with no move in the price to match: the file is cut off, or a unit changed. If it is true, "
             "add --accept-jumps"
         )

@@ -7,6 +7,7 @@ import numpy as np
 
 from mftools.arrays import Bools, Ints
 from mftools.errors import DataError, UsageError
+from mftools.ingestion.notes import counted
 from mftools.ingestion.quotes import imply_references
 from mftools.ingestion.rows import (
     Rows,
@@ -75,14 +76,11 @@ def _rebased(stored: Rows, new: Rows, twins: Ints, changed: Bools) -> Bools:
     def count(which: Bools) -> Ints:
         return np.bincount(stocks[which], minlength=len(new["symbol"].labels))[stocks]
 
-    # A vendor's correction changes one close. A new base changes every close before the event.
-    from_the_start = count(changed & ~comparable) > 0
-    adjusting = ~np.isnan(new["vendor_factor"]) if "vendor_factor" in new else False
-    return (
-        from_the_start
-        & (count(other_return) == 0)
-        & (adjusting | (count(changed) == count(shared)) & (count(shared) > 1))
-    )
+    # A correction changes one close. A new base changes every close before an event, by one factor.
+    consistent = (count(changed & ~comparable) > 0) & (count(other_return) == 0)
+    if "implied" in new:  # the vendor is known to adjust, so one day's overlap will do
+        return consistent & (count(previous >= 0) > 0)
+    return consistent & (count(shared & differ(new["close"], stored["close"][twins], _ROUNDED_RETURNS)) > 1)
 
 
 def _settle_overlap(stored: Rows, new: Rows, revise: bool) -> None:
@@ -92,7 +90,7 @@ def _settle_overlap(stored: Rows, new: Rows, revise: bool) -> None:
         kept = np.ones(length(stored), bool)
         kept[twins[shared]] = False
         keep(stored, kept)
-        log.info("replaced %s stored rows", f"{shared.sum():,}")
+        log.info("replaced %s", counted(shared.sum(), "stored row"))
         return
     changed = shared & differ(new["close"], stored["close"][twins])
     if changed.any():
@@ -120,14 +118,14 @@ def _settle_overlap(stored: Rows, new: Rows, revise: bool) -> None:
                     "kept the stored %s of %s, which the file changes; see --revise", name, describe(new, row)
                 )
     if shared.any():
-        log.info("%s rows were there already", f"{shared.sum():,}")
+        log.info("the market has %s of these already", f"{shared.sum():,}")
     keep(new, ~shared)
 
 
 def appended(stored: Rows, new: Rows, revise: bool) -> Rows:
     """Both, sorted. `fresh` marks the new rows, and adj_close is kept wherever no new row comes before it."""
     _settle_overlap(stored, new, revise)
-    log.info("adding %s rows", f"{length(new):,}")
+    log.info("adding %s", counted(length(new), "row"))
     if "vendor_factor" in new and "vendor_factor" not in stored:
         stored["vendor_factor"] = stored["adj_close"] / stored["close"]
     if length(new) and length(stored) and new["date"][0] < stored["date"][-1]:

@@ -3,6 +3,8 @@
 import re
 import unicodedata
 from collections.abc import Callable
+from contextlib import suppress
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -18,14 +20,17 @@ MISSING = frozenset(
     ("", "-", "--", "—", "n/a", "na", "nan", "nat", "none", "null", "#n/a", "#n/a n/a", "<na>", "\\n")
 )
 _PLAIN = r"^-?\d+(\.\d+)?([eE][-+]?\d+)?$"
+_GUARDED = re.compile(r'=?"([^"]*)"|\'(\s*[=+\-@].*)', re.DOTALL)
 _VOTING_ROWS = 20_000
+_SAMPLED_CELLS = 50
 _MULTIPLES = {"": 0, "K": 3, "万": 4, "M": 6, "亿": 8, "B": 9, "%": -2}
 
 
 def _grammar(mark: str, group: str) -> re.Pattern[str]:
     return re.compile(
         rf"(?P<sign>[-+]?)[$¥€£]?(?P<whole>[1-9]\d{{0,2}}(?:[{group} ']\d{{3}})+|\d*)"
-        rf"(?:[{mark}](?P<fraction>\d*))?(?:[eE](?P<exponent>[-+]?\d{{1,3}}))? ?(?P<multiple>[K万M亿B%]?)[元股€]?"
+        rf"(?:[{mark}](?P<fraction>\d*))?(?:[eE](?P<exponent>[-+]?\d{{1,3}}))?"
+        r" ?(?P<multiple>[K万M亿B%]?)[元股€]?"
     )
 
 
@@ -50,17 +55,18 @@ def matching(cells: pa.ChunkedArray, pattern: str) -> Bools:
     return found == 1
 
 
+@lru_cache(maxsize=65_536)  # a thousand files repeat the same dates and names
 def unwrapped(cell: str) -> str:
     """Without padding, or the guards that keep a spreadsheet from changing a cell: `="0001"`, `'=1+1`."""
-    cell = cell.strip().strip("\0\ufeff")
-    if match := re.fullmatch(r'=?"([^"]*)"|\'(\s*[=+\-@].*)', cell, re.DOTALL):
+    cell = unicodedata.normalize("NFC", cell).replace("\xa0", " ").strip().strip("\0\ufeff")
+    if match := _GUARDED.fullmatch(cell):
         return (match[1] or match[2] or "").strip()
     return cell
 
 
 def as_text(cells: pa.ChunkedArray, name: str) -> Text:
     column: Any = column_from_arrow(cells if is_text(cells) else cells.cast(pa.large_string()), name)
-    return column.map(lambda cell: unicodedata.normalize("NFC", unwrapped(cell)))
+    return column.map(unwrapped)
 
 
 def parsed(sheet: Sheet, text: Text, name: str, parse: Callable[[str], Any], dtype: str) -> np.ndarray:
@@ -104,6 +110,23 @@ def number(cell: str, mark: str) -> float:
     return float(f"{match['sign']}0{whole}.{match['fraction'] or 0}e{exponent}")
 
 
+def _is_number(cell: str) -> bool:
+    for mark in _GRAMMARS:
+        with suppress(ValueError):
+            number(cell, mark)
+            return True
+    return False
+
+
+def mostly_words(cells: pa.ChunkedArray) -> bool:
+    """Whether a column is text. One bad cell must not make text of a column of numbers."""
+    if not is_text(cells):
+        return False
+    filled = [cell for cell in as_text(cells, "").labels.tolist() if cell.lower() not in MISSING]
+    sample = filled[:: len(filled) // _SAMPLED_CELLS + 1]
+    return sum(map(_is_number, sample)) * 2 < len(sample)
+
+
 def _undecided(cell: str, counts: bool, separator: str) -> float:
     """A number from a sheet that shows no decimal mark."""
     readings = []
@@ -135,10 +158,10 @@ def as_numbers(sheet: Sheet, position: int, mark: str | None, counts: bool = Fal
         cells = cells.cast(pa.large_string())
     values, plain = np.full(len(cells), np.nan), np.zeros(len(cells), bool)
     if mark == ".":  # the usual cells take the fast road
+        with suppress(pa.ArrowInvalid):
+            return np.asarray(column_from_arrow(cells.cast(pa.float64()), name))
         plain = matching(cells, _PLAIN)
         values[plain] = column_from_arrow(cells.filter(column_to_arrow(plain)).cast(pa.float64()), name)
-    if plain.all():
-        return values
     odd = as_text(cells.filter(column_to_arrow(~plain)), name)
     rest = Sheet(sheet.label, "", [], sheet.cells, np.asarray(sheet.lines)[~plain], sheet.separator)
 

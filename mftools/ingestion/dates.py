@@ -26,13 +26,11 @@ _REMEDY = "write it as 2017-01-31, or give `mftools ingest` a --date-format such
 def day_comes_first(cells: Iterable[str]) -> bool | None:
     """What dates such as 31/01/2017 show of their order; None if they show neither, or both."""
     shown = set()
-    for cell in cells:
-        if cell[4:5] != "-" or cell[1:2] == "-" or cell[2:3] == "-":
-            if match := _YEAR_LAST.fullmatch(cell):
-                if int(match[3]) > 12:
-                    shown.add(False)
-                elif int(match[1]) > 12 or match[2] == ".":
-                    shown.add(True)
+    for match in filter(None, map(_YEAR_LAST.fullmatch, cells)):
+        if int(match[3]) > 12:
+            shown.add(False)
+        elif int(match[1]) > 12 or match[2] == ".":
+            shown.add(True)
     return shown.pop() if len(shown) == 1 else None
 
 

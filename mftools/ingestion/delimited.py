@@ -1,6 +1,7 @@
 """Delimited text to sheets: the separator, the header, and the rows that are not data."""
 
 import csv
+import math
 import re
 from collections.abc import Container, Iterator
 from dataclasses import replace
@@ -9,17 +10,18 @@ from itertools import islice
 import charset_normalizer
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.csv
 
 from mftools.arrays import Bools
 from mftools.errors import DataError
 from mftools.ingestion import limits
 from mftools.ingestion.cells import matching, unwrapped
-from mftools.ingestion.sheets import Sheet, folded, scale_of
+from mftools.ingestion.headers import by_ticker, likeness, without_subheaders
+from mftools.ingestion.sheets import Sheet
 from mftools.messages import log
 from mftools.tables.arrow import column_to_arrow
 
+_ENCODINGS = ["utf_8", "utf_16", "gb18030"]
 _SEPARATORS = ",\t;|"
 _HEADER_WITHIN = 30  # lines
 _LINE = re.compile(r"([^\r\n]*)(?:\r\n?|\n|$)")
@@ -27,17 +29,11 @@ _REMARK = r"(?i)^\s*(#[ #]|```|数据来源|来源|合计|总计|汇总|(data )?
 
 
 def decoded(data: bytes, label: str) -> str:
-    encodings = ["utf_8", "utf_16", "gb18030"]
-    best = charset_normalizer.from_bytes(data, cp_isolation=encodings, threshold=1.0).best()
-    if best is None:
+    readings = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=math.inf)
+    if not readings:
         raise DataError(f"{label} is not text in UTF-8, UTF-16 or GBK, or is cut off; save it as UTF-8")
-    return str(best).removeprefix("\ufeff")
-
-
-def likeness(cells: list[str], known: Container[str]) -> tuple[int, int]:
-    """How much a row looks like the header: its known names, then its width."""
-    recognised = sum(folded(cell) in known for cell in cells if not cell[:1].isdigit())
-    return recognised, 1 + sum(map(bool, cells[1:]))  # pandas leaves the first name empty
+    # By our order, not the library's ranking, which takes a few accents in UTF-8 for Chinese.
+    return str(min(readings, key=lambda reading: reading.encoding == "gb18030")).removeprefix("\ufeff")
 
 
 def _split(line: str, separator: str) -> list[str]:
@@ -72,27 +68,9 @@ def text_sheets(text: str, label: str, stem: str, known: Container[str]) -> Iter
     names = _split(lines[number], separator)
     if not any(names):
         raise DataError(f"{label} has no header; export it again")
-
-    tickers, number = _tickers(lines, number, separator)
     sheet = _body(text[head[number].end() :], Sheet(label, stem, names, pa.nulls, (), separator), number + 2)
-    if not tickers:
-        yield _without_subheaders(sheet, known)
-    for ticker in dict.fromkeys(tickers):
-        own = [0, *(position for position, other in enumerate(tickers, 1) if other == ticker)]
-        columns = [*map(sheet.cells, own), pa.chunked_array([pa.repeat(ticker, len(sheet))])]
-        yield replace(
-            sheet, names=["date", *(names[p] for p in own[1:]), "symbol"], cells=columns.__getitem__
-        )
-
-
-def _tickers(lines: list[str], header: int, separator: str) -> tuple[list[str], int]:
-    """Each column's ticker, under yfinance's three header rows, and the header's last line."""
-    for start in (header, max(header - 1, 0)):
-        rows = [_split(line, separator) for line in lines[start : start + 3]]
-        by_title = {folded(row[0]): row[1:] for row in rows if row and len(row) == len(rows[0])}
-        if set(by_title) == {"price", "ticker", "date"}:
-            return by_title["ticker"], start + 2
-    return [], header
+    above = next((line for line in reversed(lines[:number]) if line.strip()), "")
+    yield from by_ticker(sheet, _split(above, separator)) or [without_subheaders(sheet, known)]
 
 
 def _body(text: str, sheet: Sheet, first_line: int) -> Sheet:
@@ -133,7 +111,7 @@ def _body(text: str, sheet: Sheet, first_line: int) -> Sheet:
     sheet = replace(sheet, cells=table.column, lines=lines, commas_in_cells=commas)
     if quoted:
         _refuse_open_quotes(sheet)
-    return _keeping(sheet, ~_not_data(sheet))
+    return sheet.keeping(~_not_data(sheet))
 
 
 def _refuse_open_quotes(sheet: Sheet) -> None:
@@ -163,28 +141,3 @@ def _not_data(sheet: Sheet) -> Bools:
             log.info("%s: left out line %s, %r", sheet.label, sheet.lines[row], remark)
             wrong[row] = True
     return wrong
-
-
-def _keeping(sheet: Sheet, kept: Bools) -> Sheet:
-    if kept.all():
-        return sheet
-    columns = [pc.filter(sheet.cells(p), column_to_arrow(kept)) for p in range(len(sheet.names))]
-    return replace(sheet, cells=columns.__getitem__, lines=np.asarray(sheet.lines)[kept])
-
-
-def _without_subheaders(sheet: Sheet, known: Container[str]) -> Sheet:
-    """Rows of units or translated names under the header go, and the units join the names."""
-    for _ in range(2):
-        if len(sheet) < 2 or re.search(r"\d", sheet.cells(0)[0].as_py()):
-            break
-        cells = [unwrapped(sheet.cells(position)[0].as_py()) for position in range(len(sheet.names))]
-        units = [scale_of(cell) for cell in cells]
-        worded = all(unit or not re.search(r"\d", cell) for cell, unit in zip(cells, units, strict=True))
-        if not worded or not (any(units[1:]) or likeness(cells, known)[0] >= 2):
-            break
-        names = [
-            f"{name} ({cell.strip('()[]')})" if unit else name
-            for name, cell, unit in zip(sheet.names, cells, units, strict=True)
-        ]
-        sheet = replace(_keeping(sheet, np.arange(len(sheet)) > 0), names=names)
-    return sheet

@@ -1,6 +1,7 @@
 """A sheet's columns, given their meaning: matched to a table's names, typed, and in our units."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,10 +13,10 @@ import pyarrow as pa
 from mftools.arrays import Bools, Dates, Floats
 from mftools.errors import DataError, UsageError, some, suggestion
 from mftools.ingestion import dates, layouts
-from mftools.ingestion.cells import as_numbers, as_text, decimal_mark, parsed
+from mftools.ingestion.cells import as_numbers, as_text, decimal_mark, mostly_words, parsed
 from mftools.ingestion.sheets import Sheet, folded, split_unit
 from mftools.ingestion.sources import sheets_of
-from mftools.tables import Column, Text
+from mftools.tables import Text
 from mftools.tables.arrow import column_from_arrow
 from mftools.tables.symbols import canonical, with_exchange
 
@@ -70,15 +71,17 @@ def read_fields(sources: Sequence[Any], names: Names, form: Format) -> Iterator[
         raise DataError(f"no file has the column {theirs}, which --columns gives for {ours}")
 
 
-def _vendor(header: Sequence[str], stem: str) -> layouts.Vendor:
+def _vendor(sheet: Sheet, header: Sequence[str], names: Names) -> layouts.Vendor:
     for vendor in layouts.VENDORS:
+        by_name = vendor.file_name and re.fullmatch(vendor.file_name, sheet.stem)
         if (
-            re.fullmatch(vendor.file_name, stem)
-            if vendor.file_name
-            else set(vendor.marks.split()) <= set(header)
+            vendor.name == sheet.maker
+            or by_name
+            or (vendor.marks and set(vendor.marks.split()) <= set(header))
         ):
             return vendor
-    return layouts.PLAIN
+    chinese = {alias for aliases in names.values() for alias in aliases.split() if not alias.isascii()}
+    return layouts.CHINESE if chinese.intersection(header) else layouts.PLAIN
 
 
 class Fields:
@@ -103,12 +106,7 @@ class Fields:
                 self.positions[ours] = self.header.index(alias)
         if "date" in names and "date" not in self and self._indexed_by_date():
             self.positions["date"] = self.header.index("")
-        self.vendor = _vendor(self.header, sheet.stem)
-        if self.vendor is layouts.PLAIN and not all(
-            self.header[p].isascii() for p in self.positions.values()
-        ):
-            mine = {alias for aliases in names.values() for alias in aliases.split() if not alias.isascii()}
-            self.vendor = layouts.CHINESE if mine.intersection(self.header) else layouts.PLAIN
+        self.vendor = _vendor(sheet, self.header, names)
 
     def _indexed_by_date(self) -> bool:
         """pandas writes an index of dates without a name."""
@@ -129,8 +127,8 @@ class Fields:
         if missing := [name for name in names if name not in self]:
             present = some((repr(name[:30]) for name in self.sheet.names if name), 12)
             raise DataError(
-                f"{self.sheet.label} has no {' or '.join(missing)} column, only {present}; if it goes by another "
-                f"name, give `mftools ingest` --columns {missing[0]}=NAME"
+                f"{self.sheet.label} has no {' or '.join(missing)} column, only {present}; "
+                f"if it goes by another name, give `mftools ingest` --columns {missing[0]}=NAME"
             )
 
     def refuse(self, wrong: Bools, problem: str, values: np.ndarray | None = None) -> None:
@@ -153,7 +151,7 @@ class Fields:
         self.refuse(np.isinf(values), f"{name} is infinite; correct it, or leave the cell empty")
         return values
 
-    def key(self, name: str) -> Column:
+    def key(self, name: str) -> Any:
         """A column in which no cell may be empty."""
         column = self.read(name)
         empty = (column.labels == "")[column.codes] if isinstance(column, Text) else column != column
@@ -199,6 +197,7 @@ class Fields:
                 yield from self.text(other).labels.tolist()
 
     def symbol(self, written: str) -> str:
+        written = unicodedata.normalize("NFKC", written)  # as a Chinese keyboard types it, in full width
         # A spreadsheet drops the zeros of 000001. Five digits are a Hong Kong code, which stays.
         if self.vendor.chinese and (match := re.fullmatch(r"(\d{6}|[1-9]\d{0,3})(\.0)?", written)):
             return with_exchange(match[1].zfill(6))
@@ -208,7 +207,7 @@ class Fields:
         """The symbol that the file is named after, if its name looks like one."""
         stem = re.sub(r" ?\(\d+\)$", "", self.sheet.stem)  # a browser's second download
         if self.vendor.file_name and (match := re.fullmatch(self.vendor.file_name, stem)):
-            return match[1].upper()
+            return match[1].upper().replace("_", ".")
         if match := _CHINESE_CODE.search(stem):
             return match[1]
         return stem if _TICKER.fullmatch(stem) else None
@@ -222,9 +221,17 @@ class Fields:
             "600000.SH.csv are; give it with --symbol, or its column with --columns symbol=NAME"
         )
 
+    def wide_columns(self) -> list[int]:
+        """Beside the date, the named columns that do not hold remarks."""
+        return [
+            position
+            for position, name in enumerate(self.sheet.names)
+            if name and position != self.positions["date"] and not mostly_words(self.sheet.cells(position))
+        ]
+
     def stacked(self, positions: Sequence[int]) -> tuple[Dates, Text, Floats]:
         """A wide table's filled cells, one to a row: date, column name, value."""
-        days = np.asarray(self.key("date"))
+        days = self.key("date")
         values = np.column_stack([self.numbers(position) for position in positions])
         rows, columns = np.nonzero(~np.isnan(values))
         return (

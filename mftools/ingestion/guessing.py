@@ -5,24 +5,13 @@ import re
 
 import numpy as np
 
-from mftools.ingestion.cells import MISSING, is_text, number
+from mftools.ingestion.cells import MISSING, is_text, mostly_words
 from mftools.ingestion.fields import Fields
 from mftools.tables import Column, Ragged, Text
 from mftools.tables.arrow import column_from_arrow
 from mftools.tables.columns import as_column
 
 _IDENTIFIERS = frozenset(("symbol", "strategy", "name", "series", "period", "code", "ticker"))
-_SAMPLED_ROWS = 2_000
-
-
-def _is_number(cell: str) -> bool:
-    for mark in ".,":
-        try:
-            number(cell, mark)
-        except ValueError:
-            continue
-        return True
-    return False
 
 
 def _lists(text: Text) -> Column:
@@ -36,7 +25,7 @@ def _lists(text: Text) -> Column:
 
 
 def guessed(fields: Fields, position: int) -> Column:
-    """A column that is mostly numbers must be all numbers: one bad cell must not turn it into text."""
+    """Dates, booleans, lists, text or numbers, as the cells show. A code with leading zeros is text."""
     cells = fields.sheet.cells(position)
     if not is_text(cells):
         return column_from_arrow(cells, fields.sheet.names[position])
@@ -52,9 +41,8 @@ def guessed(fields: Fields, position: int) -> Column:
         return (np.char.lower(text.labels) == "true")[text.codes]
     if filled and all(cell.startswith("[") for cell in filled):
         return _lists(text)
-    sample = filled[:: len(filled) // _SAMPLED_ROWS + 1]
-    if sample and sum(map(_is_number, sample)) * 2 <= len(sample):
+    if mostly_words(cells):
         return text
-    values = fields.numbers(position)
+    values = fields.numbers(position, unit=1)  # the name keeps its unit
     whole = all(re.fullmatch(r"-?\d{1,15}", cell) for cell in text.labels.tolist())
     return values.astype(np.int64) if whole else values

@@ -8,7 +8,10 @@ _DATE = "date tradedate tradingdate trddt datetime timestamp day time 交易日�
 _CLOSE = "close closeprice closingprice clsprc closelast 收盘价 收盘"
 _SHARES = "shares totalshares totalshare sharesoutstanding 总股本"
 _FLOAT_SHARES = "floatshares floatshare a股流通股本 流通股本"
-_ANNOUNCED = "announced announcedate announcementdate fanndate anndate pubdate noticedate releasedate 公告日期 发布日期"
+_ANNOUNCED = (
+    "announced announcedate announcementdate fanndate anndate pubdate noticedate releasedate "
+    "公告日期 发布日期"
+)
 _PERIOD_END = "periodend enddate statdate reportdate accper period 报告期 截止日期"
 
 # For each table, its columns and the names that files give them, the most trusted first.
@@ -20,7 +23,8 @@ PRICES = {
     "high": "high highprice hiprc 最高价 最高",
     "low": "low lowprice loprc 最低价 最低",
     "close": f"{_CLOSE} price pxlast last",
-    "adj_close": "adjclose adjustedclose closeadj adjprcwd 收盘价后复权 收盘价前复权 后复权价 前复权价 复权收盘价",
+    "adj_close": "adjclose adjustedclose closeadj adjprcwd "
+    "收盘价后复权 收盘价前复权 后复权价 前复权价 复权收盘价",
     "prev_close": "prevclose preclose previousclose precloseprice 前收盘价 前收盘 昨收价 昨收",
     "volume": "volume vol dnshrtrd 成交量",
     "amount": "amount amt money dnvaltrd 成交额 成交金额",
@@ -100,7 +104,8 @@ PANEL = {"date": "date tradedate 交易日期 日期", "symbol": _SYMBOL}
 # What is held, and not what can be sold today (可用余额).
 POSITIONS = {
     "symbol": _SYMBOL,
-    "shares": "shares quantity qty position 当前持仓 持仓数量 实际数量 证券数量 股票余额 股份余额 证券余额 持股数量 数量",
+    "shares": "shares quantity qty position "
+    "当前持仓 持仓数量 实际数量 证券数量 股票余额 股份余额 证券余额 持股数量 数量",
 }
 
 TEXTS = frozenset(("symbol", "strategy", "name", "series", "returns"))
@@ -127,7 +132,7 @@ _TUSHARE_UNITS = {"vol": 100, "amount": 1e3} | dict.fromkeys(
 )
 # The first that fits is taken.
 VENDORS = (
-    Vendor("tushare", "tscode", units=_TUSHARE_UNITS, chinese=True),
+    Vendor("tushare", "tscode tradedate", units=_TUSHARE_UNITS, chinese=True),
     Vendor("CSMAR", "stkcd", units={"dsmvosd": 1e3, "dsmvtll": 1e3}, chinese=True),
     Vendor("CSMAR", "indexcd", chinese=True),
     Vendor("Wind", "代码 简称 日期", chinese=True, caps_as_traded=True),
@@ -137,7 +142,8 @@ VENDORS = (
     Vendor("yfinance", "dividends stocksplits", adjusted=True, split_adjusted=True),
     Vendor("Yahoo", "date open high low close adjclose volume"),
     Vendor("Stooq", "ticker per openint", adjusted=True),
-    Vendor("Stooq", file_name=r"([a-z0-9-]+?)(?:_us)_[dwm]", adjusted=True),
+    Vendor("Stooq", file_name=r"([a-z0-9-]+)_us_d", adjusted=True),
+    Vendor("Stooq", file_name=r"([a-z0-9-]+_(?:uk|de|jp|hk|hu))_d", adjusted=True),
 )
 CHINESE = Vendor("Chinese", chinese=True)
 PLAIN = Vendor("plain")

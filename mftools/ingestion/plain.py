@@ -30,8 +30,7 @@ def read_plain(path: Path, kind: type[Table]) -> Table:
     if kind.kind in _READERS:
         return _READERS[kind.kind](path)
     names = {name: folded(name) for name in (*kind.key, *kind.required, *kind.numbers)}
-    if kind is not Table:
-        names |= {name: folded(name) for name in kind.dates} | _NAMES.get(kind.kind, {})
+    names |= {name: folded(name) for name in kind.dates} | _NAMES.get(kind.kind, {})
     pieces = []
     for fields in read_fields([path], names, Format()):
         if kind is Levels and not {"price_level", "total_level", "divisor"} & fields.positions.keys():

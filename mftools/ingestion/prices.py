@@ -11,9 +11,10 @@ from mftools.errors import DataError, some
 from mftools.ingestion import adjust, layouts
 from mftools.ingestion.append import appended, stored_rows
 from mftools.ingestion.fields import Format, read_fields
-from mftools.ingestion.quotes import Notes, daily_rows
+from mftools.ingestion.notes import Notes, counted
+from mftools.ingestion.quotes import daily_rows
 from mftools.ingestion.rows import Rows, differ, joined, length, merge_repeats, previous_rows, sort_rows
-from mftools.ingestion.share_counts import add_splits, fill_counts
+from mftools.ingestion.share_counts import COUNTS, add_splits, fill_counts
 from mftools.messages import log
 from mftools.tables import Market
 
@@ -68,12 +69,15 @@ def ingest_prices(
     reference, blind = adjust.references(rows, previous, after_hole)
     if not accept_jumps:
         adjust.refuse_unadjusted_splits(rows, previous, blind & fresh, reference)
-        adjust.refuse_wild_shares(rows, previous, fresh)
+        for name in COUNTS:
+            if name in rows:
+                adjust.refuse_wild_counts(rows, previous, fresh, name)
     adjust.warn_of_blind_rows(rows, blind & fresh & ~after_hole)
     for name in _WORKING_COLUMNS:
         rows.pop(name, None)
     rows["adj_close"] = adjust.chained(rows, previous, reference, rows.get("adj_close"))
-    fill_counts(rows, previous, reference, shares, form)
+    del reference
+    fill_counts(rows, previous, shares, form)
     return _market(rows, meta)
 
 
@@ -88,17 +92,9 @@ def _read(files: Sequence[Any], symbol: str | None, adjusted: bool, form: Format
         del piece
     rows = joined(pieces)
     sort_rows(rows)
-    notes.dropped["repeated rows"] += merge_repeats(rows, labels)
+    notes.dropped["row", "given twice"] += merge_repeats(rows, labels)
     del rows["source"]
-    log.info("read %s", ", ".join(f"{count:,} in the {name} layout" for name, count in notes.layouts.items()))
-    if dropped := [f"{count:,} {what}" for what, count in notes.dropped.items() if count]:
-        log.info("dropped %s", ", ".join(dropped))
-    if notes.ignored:
-        log.info("did not use the columns %s", some(notes.ignored, 12))
-    for line in notes.lines(notes.remarks):
-        log.info("%s", line)
-    for line in notes.lines(notes.warnings):
-        log.warning("%s", line)
+    notes.tell()
     return rows
 
 
@@ -127,15 +123,8 @@ def _market(rows: Rows, meta: dict[str, Any]) -> Market:
         if name in rows and np.isnan(rows[name]).all():
             del rows[name]
     order = [name for name in (*Market.key, "name", *Market.numbers) if name in rows]
-    counts = np.bincount(rows["symbol"].codes)
-    dates = rows["date"]
-    log.info(
-        "%s rows, %s symbols, %s to %s",
-        f"{len(dates):,}",
-        f"{np.count_nonzero(counts):,}",
-        dates[0],
-        dates[-1],
-    )
+    symbols = counted(np.count_nonzero(np.bincount(rows["symbol"].codes)), "symbol")
+    log.info("%s, %s, %s to %s", counted(length(rows), "row"), symbols, rows["date"][0], rows["date"][-1])
     if "shares" not in rows:
         log.info("there are no share counts: give them with --shares FILE, or use equal weights")
     elif (unknown := np.isnan(rows["shares"])).any():

@@ -6,14 +6,12 @@ this day's basis by the vendor's own adjustment, with `since`, that close's date
 """
 
 import re
-from collections import Counter
-from dataclasses import dataclass, field
 
 import numpy as np
 
 from mftools.arrays import Bools
-from mftools.errors import some
 from mftools.ingestion.fields import Fields
+from mftools.ingestion.notes import Notes
 from mftools.ingestion.rows import Rows, describe, differ, keep, length, order_by, previous_rows
 from mftools.tables import Text
 from mftools.tables.symbols import canonical
@@ -33,32 +31,17 @@ _COLUMN_SYMBOL = re.compile(r"\^?[A-Z0-9][A-Z0-9.=/ -]{0,19}")
 _SAMPLED_ROWS = 10_000
 
 
-@dataclass
-class Notes:
-    """What the sheets had to say, gathered so that a thousand files give one line."""
-
-    layouts: Counter[str] = field(default_factory=Counter)
-    dropped: Counter[str] = field(default_factory=Counter)
-    ignored: dict[str, None] = field(default_factory=dict)
-    remarks: dict[str, list[str]] = field(default_factory=dict)
-    warnings: dict[str, list[str]] = field(default_factory=dict)
-
-    @staticmethod
-    def lines(said: dict[str, list[str]]) -> list[str]:
-        return [f"{some(dict.fromkeys(labels), 2)}: {text}" for text, labels in said.items()]
-
-
 def daily_rows(fields: Fields, symbol: str | None, adjusted: bool, notes: Notes) -> Rows:
     wide = _is_wide(fields)
     rows = _wide_rows(fields) if wide else _long_rows(fields, symbol, notes)
     notes.layouts["wide" if wide else fields.vendor.name] += 1
     if not length(rows):
-        notes.dropped["files with no prices"] += 1
+        notes.dropped["table", "with no prices"] += 1
         return rows
     vendor, label = fields.vendor, fields.sheet.label
     flagged = "adjust_flag" in rows and np.isin(rows.pop("adjust_flag"), (1, 2)).any()
     if vendor.caps_as_traded and _restore_from_caps(rows):
-        notes.remarks.setdefault("prices were adjusted; cap / shares gave them as traded", []).append(label)
+        notes.remarks["prices were adjusted; cap / shares gave them as traded"].append(label)
     elif "close" not in rows or flagged or ((adjusted or vendor.adjusted) and "adj_close" not in rows):
         rows["close"] = rows["adj_close"] = rows.get("close", rows.get("adj_close"))
         for name in (
@@ -69,11 +52,11 @@ def daily_rows(fields: Fields, symbol: str | None, adjusted: bool, notes: Notes)
         ):
             rows.pop(name, None)
         remark = "prices are already adjusted, and are not adjusted again; close is not as traded"
-        notes.remarks.setdefault(remark, []).append(label)
+        notes.remarks[remark].append(label)
     elif problem := _disagreement(rows):
-        notes.warnings.setdefault(problem, []).append(label)
+        notes.warnings[problem].append(label)
     if vendor.split_adjusted and "split" in rows and _undo_splits(rows):
-        notes.remarks.setdefault("prices before its splits were multiplied back", []).append(label)
+        notes.remarks["prices before its splits were multiplied back"].append(label)
     for cap, count in (("market_cap", "shares"), ("float_cap", "float_shares")):
         if cap in rows:
             derived = _whole(rows.pop(cap) / rows["close"])
@@ -92,13 +75,17 @@ def _is_wide(fields: Fields) -> bool:
     """Dates, and then a column for each symbol. LOW and OPEN are symbols too."""
     if "date" not in fields or any(name in fields for name in ("symbol", "close", "adj_close")):
         return False
-    names = [fields.sheet.names[position] for position in fields.others]
-    return len(names) >= len(fields.positions) and all(_COLUMN_SYMBOL.fullmatch(canonical(n)) for n in names)
+    names = [canonical(fields.sheet.names[position]) for position in fields.wide_columns()]
+    if len(names) <= 2 * (len(fields.positions) - 1):
+        return False
+    lower_case = len(names) >= 3 and all(
+        re.fullmatch(r"[a-z]{1,5}|[a-z0-9]+\.[a-z]{1,2}|\d+", n) for n in names
+    )
+    return lower_case or all(map(_COLUMN_SYMBOL.fullmatch, names))
 
 
 def _wide_rows(fields: Fields) -> Rows:
-    positions = sorted({*fields.others, *fields.positions.values()} - {fields.positions["date"]})
-    dates, symbols, closes = fields.stacked(positions)
+    dates, symbols, closes = fields.stacked(fields.wide_columns())
     rows = {"date": dates, "symbol": symbols.map(fields.symbol), "close": closes}
     if (wrong := (closes < 0) | np.isinf(closes)).any():
         row = int(wrong.argmax())
@@ -134,12 +121,12 @@ def _long_rows(fields: Fields, symbol: str | None, notes: Notes) -> Rows:
                 rows[name] = np.where(zero, np.nan, rows[name])
     if "total_return" in rows:
         refuse(rows["total_return"] <= -1, "the return is -100% or less")
-    unpriced = np.isnan(rows.get("close", rows.get("adj_close")))
+    unpriced = np.isnan(rows["close" if "close" in rows else "adj_close"])
     if "volume" in rows:
         refuse(unpriced & (rows["volume"] > 0), "there is volume but the close is 0 or missing")
     idle = _idle(rows) & ~unpriced
-    notes.dropped["rows with no close (suspended)"] += int(unpriced.sum())
-    notes.dropped["rows with no trades (suspended)"] += int(idle.sum())
+    notes.dropped["row", "with no close (suspended)"] += int(unpriced.sum())
+    notes.dropped["row", "with no trades (suspended)"] += int(idle.sum())
     keep(rows, ~(unpriced | idle))
     return rows
 
@@ -147,10 +134,17 @@ def _long_rows(fields: Fields, symbol: str | None, notes: Notes) -> Rows:
 def _idle(rows: Rows) -> Bools:
     """Days on which a vendor repeated the last close of a suspended stock."""
     idle = rows.pop("trading") == 0 if "trading" in rows else np.zeros(length(rows), bool)
-    if "volume" not in rows or not (still := rows["volume"] == 0).any():
+    if "volume" not in rows:
         return idle
-    if still.all() and len(np.unique(rows.get("close", ()))) > len(rows["symbol"].labels):
-        return idle  # prices that move with no volume at all: the vendor does not report it
+    still = rows["volume"] == 0
+    if {"high", "prev_close"} <= rows.keys():  # Wind leaves the volume empty
+        still |= (
+            np.isnan(rows["volume"]) & (rows["high"] == rows["prev_close"]) & (rows["close"] == rows["high"])
+        )
+    if not still.any() or (
+        still.all() and len(np.unique(rows.get("close", ()))) > len(rows["symbol"].labels)
+    ):
+        return idle  # where prices move with no volume at all, the vendor does not report it
     if "high" in rows and "low" in rows:
         still &= ~(rows["high"] > rows["low"])
     if "dividend" in rows:

@@ -1,18 +1,26 @@
 """The tables other than prices: levels, members, statements, macro, forecasts and what users keep by hand."""
 
 import re
-from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
-from mftools.errors import DataError, some
+from mftools.errors import DataError
 from mftools.ingestion import layouts
-from mftools.ingestion.fields import Fields, Format, Names, read_fields
+from mftools.ingestion.cells import mostly_words
+from mftools.ingestion.fields import Fields, Format
+from mftools.ingestion.gathering import (
+    Columns,
+    columns_of,
+    finished,
+    gathered,
+    without_empty,
+    without_repeats,
+)
 from mftools.ingestion.guessing import guessed
 from mftools.ingestion.sheets import split_unit
-from mftools.messages import log
 from mftools.tables import (
     Delistings,
     Exposure,
@@ -25,52 +33,12 @@ from mftools.tables import (
     Table,
     Text,
 )
-from mftools.tables.columns import sortable
-from mftools.tables.parquet import as_kind
 from mftools.tables.symbols import canonical
-
-Kind = TypeVar("Kind", bound=Table)
-Columns = dict[str, Any]
-
-
-def _gathered(files: Sequence[Any], names: Names, form: Format, read: Callable[[Fields], Columns]) -> Table:
-    pieces, labels = [], []
-    for fields in read_fields(files, names, form):
-        pieces.append(Table(read(fields)))
-        labels.append(fields.sheet.label)
-    return Table.concat(pieces).with_meta(label=some(labels, 2))
-
-
-def _finished(table: Table, kind: type[Kind], repeats_count: bool = False) -> Kind:
-    """Checked and described. Rows that are the same in every column become one, unless `repeats_count`."""
-    label = table.meta["label"]
-    if len(table) and not repeats_count:
-        table = table.sorted_by(*table.columns)
-        keys = [sortable(table.column(name)) for name in table.columns]
-        same = np.all([(k[1:] == k[:-1]) | ((k[1:] != k[1:]) & (k[:-1] != k[:-1])) for k in keys], axis=0)
-        if same.any():
-            log.info("dropped %s repeated rows", f"{same.sum():,}")
-            table = table.take(np.append(True, ~same))
-    result = as_kind(kind(table.columns), kind, label)
-    facts = [f"{len(result):,} rows of {kind.kind}"]
-    for name in ("symbol", "strategy", "series"):
-        if name in result:
-            distinct = np.unique(result[name])
-            facts.append(f"{len(distinct):,} symbols" if name == "symbol" else some(distinct, 3))
-    if len(result) and kind.dates[0] in result:
-        facts.append(f"{result[kind.dates[0]].min()} to {result[kind.dates[0]].max()}")
-    log.info("read %s", ", ".join(facts))
-    return result
-
-
-def _plain(fields: Fields, filled: Sequence[str], optional: Sequence[str] = ()) -> Columns:
-    fields.require(*filled)
-    return {name: fields.key(name) for name in filled} | {n: fields.read(n) for n in optional if n in fields}
 
 
 def _reported(fields: Fields, owner: str) -> Columns:
     """The key of a figure that is announced after its period."""
-    columns = _plain(fields, (owner, "period_end", "announced"))
+    columns = columns_of(fields, (owner, "period_end", "announced"))
     # PMI and flash estimates come out in the last days of their period; statements never do.
     earliest = columns["period_end"] - (0 if owner == "symbol" else 15)
     problem = "announced is {}, before the period's end; it must be the day the figure became public"
@@ -86,30 +54,31 @@ def _index_symbol(written: str, chinese: bool) -> str:
     return canonical(written)
 
 
-def level_columns(fields: Fields, symbol: str | None, total_return: bool) -> Columns:
+def _level_columns(fields: Fields, symbol: str | None, total_return: bool) -> Columns:
+    if "symbol" in fields:  # from --columns
+        fields.positions["strategy"] = fields.positions.pop("symbol")
     fields.require("date")
-    if (
-        "level" in fields
-        or "strategy" in fields
-        or not fields.others
-        or fields.sheet.names[fields.others[0]].lower() in layouts.PRICES
-    ):
-        columns = _plain(fields, ("date",), ("level", "returns"))
+    quoted = {"open", "high", "low", "volume"}.intersection(fields.header)
+    if "level" in fields or "strategy" in fields or quoted or not fields.wide_columns():
         fields.require("level")
-        fields.refuse(columns["level"] <= 0, "the level is {}; it must be positive", columns["level"])
+        dates, levels = fields.key("date"), fields.read("level")
+        fields.refuse(levels <= 0, "the level is {}; it must be positive", levels)
         if "strategy" in fields:
-            columns["strategy"] = fields.key("strategy")
+            names = fields.key("strategy")
         else:
-            name = symbol or fields.symbol_in_name() or fields.sheet.stem or fields.only_symbol(None)
-            columns["strategy"] = Text(np.zeros(len(fields.sheet), np.int32), np.array([name]))
+            names = Text.of([fields.only_symbol(symbol or fields.symbol_in_name() or fields.sheet.stem)])
+            names = names[np.zeros(len(dates), int)]
     else:
-        columns = dict(zip(("date", "strategy", "level"), fields.stacked(fields.others), strict=True))
-    columns["strategy"] = columns["strategy"].map(lambda name: _index_symbol(name, fields.vendor.chinese))
-    if total_return or "returns" not in columns:
-        columns["returns"] = Text.of(["total" if total_return else "price"])[
-            np.zeros(len(columns["date"]), int)
-        ]
-    return {name: columns[name] for name in ("strategy", "date", "level", "returns")}
+        dates, names, levels = fields.stacked(fields.wide_columns())
+    returns: Any = "total" if total_return else "price"
+    if (
+        "returns" in fields
+        and not total_return
+        and mostly_words(fields.sheet.cells(fields.positions["returns"]))
+    ):
+        returns = fields.read("returns")  # ours, and not a user's daily returns
+    names = names.map(lambda name: _index_symbol(name, fields.vendor.chinese))
+    return {"strategy": names, "date": dates, "level": levels, "returns": returns}
 
 
 def ingest_levels(
@@ -125,19 +94,9 @@ def ingest_levels(
     Example:
         mftools ingest levels data_samples/indexes.parquet --out indexes.parquet
     """
-    names = layouts.LEVELS | {"symbol": ""}
-    table = _gathered(
-        files, names, form, lambda fields: level_columns(_symbol_as_strategy(fields), symbol, total_return)
-    )
-    if (empty := np.isnan(table["level"])).any():
-        log.info("dropped %s rows with no level", f"{empty.sum():,}")
-    return _finished(table.take(~empty), Levels)
-
-
-def _symbol_as_strategy(fields: Fields) -> Fields:
-    if "symbol" in fields:
-        fields.positions["strategy"] = fields.positions.pop("symbol")
-    return fields
+    read = partial(_level_columns, symbol=symbol, total_return=total_return)
+    table = gathered(files, layouts.LEVELS | {"symbol": ""}, form, read)
+    return finished(without_repeats(without_empty(table, "level")), Levels)
 
 
 def _spells(snapshots: Table) -> Table:
@@ -165,20 +124,18 @@ def ingest_members(*files: Path, form: Format = Format()) -> Members:
 
     def read(fields: Fields) -> Columns:
         if "date" in fields and "start" not in fields and "end" not in fields:
-            return _plain(fields, ("symbol", "date"))
-        if "end" not in fields and fields.others:
-            ignored = some(fields.sheet.names[position] for position in fields.others)
-            log.warning(
-                "%s has no end column, so no member ever leaves; %s is unused", fields.sheet.label, ignored
-            )
-        columns = _plain(fields, ("symbol", "start"), ("end",))
-        return {"end": np.full(len(fields.sheet), "NaT", "datetime64[D]")} | columns
+            return columns_of(fields, ("symbol", "date"))
+        # Without its end column, a file would keep every member for ever.
+        if any(re.search(r"\d{4}[-/]|[-/]\d{4}", "".join(fields.text(p).labels)) for p in fields.others):
+            fields.require("end")
+        columns = columns_of(fields, ("symbol", "start"), ("end",))
+        columns.setdefault("end", np.full(len(fields.sheet), "NaT", "datetime64[D]"))
+        return columns
 
-    table = _gathered(files, layouts.MEMBERS, form, read)
+    table = gathered(files, layouts.MEMBERS, form, read)
     if "date" in table and "start" in table:
         raise DataError("some files have start and end, and others a list for each date; ingest one sort")
-    table = _spells(table) if "date" in table else table
-    return _finished(Table({n: table.column(n) for n in ("symbol", "start", "end")}, table.meta), Members)
+    return finished(_spells(table) if "date" in table else without_repeats(table), Members)
 
 
 def ingest_statements(*files: Path, form: Format = Format()) -> Statements:
@@ -199,12 +156,12 @@ def ingest_statements(*files: Path, form: Format = Format()) -> Statements:
         for position in fields.others:
             column = guessed(fields, position)
             if isinstance(column, np.ndarray) and column.dtype.kind in "fi":
-                columns.setdefault(split_unit(fields.sheet.names[position])[0], column.astype(np.float64))
+                columns.setdefault(split_unit(fields.sheet.names[position])[0], fields.numbers(position))
         if len(columns) == len(Statements.key):
             fields.require("revenue", "net_profit", "equity")
         return columns
 
-    return _finished(_gathered(files, layouts.STATEMENTS, form, read), Statements)
+    return finished(without_repeats(gathered(files, layouts.STATEMENTS, form, read)), Statements)
 
 
 def ingest_macro(*files: Path, form: Format = Format()) -> Macro:
@@ -221,10 +178,8 @@ def ingest_macro(*files: Path, form: Format = Format()) -> Macro:
         fields.require("value")
         return _reported(fields, "series") | {"value": fields.read("value")}
 
-    table = _gathered(files, layouts.MACRO, form, read)
-    if (empty := np.isnan(table["value"])).any():
-        log.info("dropped %s rows with no value", f"{empty.sum():,}")
-    return _finished(table.take(~empty), Macro)
+    table = gathered(files, layouts.MACRO, form, read)
+    return finished(without_repeats(without_empty(table, "value")), Macro)
 
 
 def ingest_forecasts(*files: Path, form: Format = Format()) -> Forecasts:
@@ -238,7 +193,7 @@ def ingest_forecasts(*files: Path, form: Format = Format()) -> Forecasts:
     """
 
     def read(fields: Fields) -> Columns:
-        columns = _plain(fields, Forecasts.key, Forecasts.numbers)
+        columns = columns_of(fields, Forecasts.key, Forecasts.numbers)
         if len(columns) == len(Forecasts.key):
             fields.require(*Forecasts.numbers)
         years = columns["fiscal_year"]
@@ -247,7 +202,7 @@ def ingest_forecasts(*files: Path, form: Format = Format()) -> Forecasts:
         )
         return columns | {"fiscal_year": years.astype(np.int64)}
 
-    return _finished(_gathered(files, layouts.FORECASTS, form, read), Forecasts, repeats_count=True)
+    return finished(gathered(files, layouts.FORECASTS, form, read), Forecasts)
 
 
 def ingest_delistings(*files: Path, form: Format = Format()) -> Delistings:
@@ -259,10 +214,10 @@ def ingest_delistings(*files: Path, form: Format = Format()) -> Delistings:
     Example:
         mftools ingest delistings data_samples/delistings.parquet --out delistings.parquet
     """
-    table = _gathered(
-        files, layouts.DELISTINGS, form, lambda fields: _plain(fields, tuple(layouts.DELISTINGS))
+    table = gathered(
+        files, layouts.DELISTINGS, form, lambda fields: columns_of(fields, tuple(layouts.DELISTINGS))
     )
-    return _finished(table, Delistings)
+    return finished(without_repeats(table), Delistings)
 
 
 def ingest_exposure(*files: Path, form: Format = Format()) -> Exposure:
@@ -274,8 +229,10 @@ def ingest_exposure(*files: Path, form: Format = Format()) -> Exposure:
     Example:
         printf 'date,exposure\\n2017-01-03,50%%\\n' | mftools ingest exposure - --out exposure.parquet
     """
-    table = _gathered(files, layouts.EXPOSURE, form, lambda fields: _plain(fields, tuple(layouts.EXPOSURE)))
-    return _finished(table, Exposure)
+    table = gathered(
+        files, layouts.EXPOSURE, form, lambda fields: columns_of(fields, tuple(layouts.EXPOSURE))
+    )
+    return finished(without_repeats(table), Exposure)
 
 
 def ingest_positions(*files: Path, form: Format = Format()) -> Positions:
@@ -287,5 +244,7 @@ def ingest_positions(*files: Path, form: Format = Format()) -> Positions:
     Example:
         printf 'symbol,shares\\n600000.SH,1200\\n' | mftools ingest positions - --out positions.parquet
     """
-    table = _gathered(files, layouts.POSITIONS, form, lambda fields: _plain(fields, tuple(layouts.POSITIONS)))
-    return _finished(table, Positions, repeats_count=True)
+    table = gathered(
+        files, layouts.POSITIONS, form, lambda fields: columns_of(fields, tuple(layouts.POSITIONS))
+    )
+    return finished(table, Positions)

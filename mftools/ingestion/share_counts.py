@@ -78,9 +78,10 @@ def add_splits(rows: Rows, previous: Ints, source: Any, form: Format) -> None:
     np.multiply.at(splits, ex_rows, listed["ratio"][applies])
 
 
-def _split_multiples(rows: Rows, previous: Ints, reference: Floats) -> Floats:
+def _split_multiples(rows: Rows, previous: Ints) -> Floats:
     """How many shares one share of a stock's first day has become."""
-    ratio = np.where(previous < 0, 1.0, rows["close"][previous] / reference)
+    ratio = rows["adj_close"] / rows["close"]
+    ratio = np.where(previous < 0, 1.0, ratio / ratio[previous])
     ratio[np.abs(1 / ratio - 1) <= LARGEST_DIVIDEND] = 1
     # A dividend paid with a bonus issue makes the fall a little larger than the issue's round ratio.
     multiples = np.where(ratio > 1, np.floor(ratio * 20 + 0.1) / 20, ratio)
@@ -89,13 +90,13 @@ def _split_multiples(rows: Rows, previous: Ints, reference: Floats) -> Floats:
     return multiples
 
 
-def fill_counts(rows: Rows, previous: Ints, reference: Floats, source: Any, form: Format) -> None:
+def fill_counts(rows: Rows, previous: Ints, source: Any, form: Format) -> None:
     """Rows with no count take the file's latest, or else the stock's last, carried through splits."""
     listed = {} if source is None else _read(source, layouts.SHARE_COUNTS, ("shares",), form, rows)
     names = [name for name in COUNTS if name in listed or (name in rows and np.isnan(rows[name]).any())]
     if not names:
         return
-    multiples = _split_multiples(rows, previous, reference)
+    multiples = _split_multiples(rows, previous)
     for name in names:
         counts = rows[name].copy() if name in rows else np.full(length(rows), np.nan)
         if name in listed:

@@ -3,13 +3,15 @@
 import re
 import unicodedata
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 
+import numpy as np
 import pyarrow as pa
 
-from mftools.arrays import Ints
+from mftools.arrays import Bools, Ints
 from mftools.errors import DataError
+from mftools.tables.arrow import column_to_arrow
 
 _SCALES = {
     **dict.fromkeys(
@@ -33,9 +35,16 @@ class Sheet:
     lines: Ints | Sequence[int]  # each row's number in the file
     separator: str = ""
     commas_in_cells: bool = True
+    maker: str = ""  # the vendor, where the shape of the header shows it
 
     def __len__(self) -> int:
         return len(self.lines)
+
+    def keeping(self, kept: Bools) -> "Sheet":
+        if kept.all():
+            return self
+        columns = [self.cells(position).filter(column_to_arrow(kept)) for position in range(len(self.names))]
+        return replace(self, cells=columns.__getitem__, lines=np.asarray(self.lines)[kept])
 
     def fault(self, row: int, problem: str) -> DataError:
         return DataError(f"{self.label}, {'line' if self.separator else 'row'} {self.lines[row]}: {problem}")

@@ -12,7 +12,8 @@ from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
 from mftools.errors import DataError, some
 from mftools.ingestion import limits
-from mftools.ingestion.delimited import likeness, text_sheets
+from mftools.ingestion.delimited import text_sheets
+from mftools.ingestion.headers import likeness
 from mftools.ingestion.sheets import Sheet
 from mftools.messages import log
 

@@ -1,0 +1,61 @@
+"""From several files to one checked table: what every reader but that of prices shares."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+
+from mftools.errors import some
+from mftools.ingestion.fields import Fields, Format, Names, read_fields
+from mftools.ingestion.notes import counted
+from mftools.messages import log
+from mftools.tables import Table
+from mftools.tables.columns import sortable
+from mftools.tables.parquet import as_kind
+
+Kind = TypeVar("Kind", bound=Table)
+Columns = dict[str, Any]
+
+
+def columns_of(fields: Fields, filled: Sequence[str], optional: Sequence[str] = ()) -> Columns:
+    fields.require(*filled)
+    return {name: fields.key(name) for name in filled} | {n: fields.read(n) for n in optional if n in fields}
+
+
+def gathered(files: Sequence[Any], names: Names, form: Format, read: Callable[[Fields], Columns]) -> Table:
+    """Every file's rows. The meta names the files, for `finished`."""
+    pieces, labels = [], []
+    for fields in read_fields(files, names, form):
+        pieces.append(Table(read(fields)))
+        labels.append(fields.sheet.label)
+    return Table.concat(pieces).with_meta(label=some(labels, 2))
+
+
+def without_empty(table: Table, name: str) -> Table:
+    if (empty := np.isnan(table[name])).any():
+        log.info("dropped %s with no %s", counted(empty.sum(), "row"), name)
+    return table.take(~empty)
+
+
+def without_repeats(table: Table) -> Table:
+    """Rows that are the same in every column become one."""
+    table = table.sorted_by(*table.columns)
+    keys = [sortable(table.column(name)) for name in table.columns]
+    same = np.all([(k[1:] == k[:-1]) | ((k[1:] != k[1:]) & (k[:-1] != k[:-1])) for k in keys], axis=0)
+    if not same.any():
+        return table
+    log.info("dropped %s given twice", counted(same.sum(), "row"))
+    return table.take(np.append(True, ~same))
+
+
+def finished(table: Table, kind: type[Kind]) -> Kind:
+    result = as_kind(kind(table.columns), kind, table.meta["label"])
+    facts = [f"{counted(len(result), 'row')} of {kind.kind}"]
+    for name in ("symbol", "strategy", "series"):
+        if name in result:
+            distinct = np.unique(result[name])
+            facts.append(counted(len(distinct), name) if name == "symbol" else some(distinct, 3))
+    if len(result) and kind.dates[0] in result:
+        facts.append(f"{result[kind.dates[0]].min()} to {result[kind.dates[0]].max()}")
+    log.info("read %s", ", ".join(facts))
+    return result

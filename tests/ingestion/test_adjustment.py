@@ -1,0 +1,103 @@
+"""adj_close and shares, from whatever a file has."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import mftools
+from mftools.errors import DataError
+
+
+def days(**columns):
+    length = len(next(iter(columns.values())))
+    return pd.DataFrame({"date": pd.bdate_range("2017-01-03", periods=length), "symbol": "A"} | columns)
+
+
+def adjusted(frame, **flags):
+    return mftools.ingest_prices(frame, **flags).adj_close.tolist()
+
+
+@pytest.mark.parametrize(
+    "evidence",
+    [
+        {"prev_close": [1, 9, 4.5]},  # the first is an offer price
+        {"adj_close": [2, 2, 2.2]},
+        {"adj_factor": [9, 10, 20]},
+        {"dividend": [0, 1, 0], "split": [1, 1, 2]},
+        {"dividend": [0, 1, 0], "shares": [100, 100, 200]},
+        {"dividend": [0, 1, 0], "market_cap": [1000, 900, 990]},
+        {"prev_close": [1, 9, 4.5], "dividend": [0, 1, 0], "split": [1, 1, 2], "adj_factor": [9, 10, 20]},
+    ],
+    ids=lambda evidence: "+".join(evidence),
+)
+def test_a_dividend_and_a_split_are_adjusted_once(evidence):
+    assert adjusted(days(close=[10, 9, 4.95], **evidence)) == pytest.approx([10, 10, 11], rel=1e-12)
+
+
+def test_new_shares_at_the_same_price_are_no_split():
+    assert adjusted(days(close=[10, 10, 9.1], shares=[100, 130, 141])) == [10, 10, 9.1]
+
+
+def test_closes_that_hold_their_factor_already_are_left_alone():
+    assert adjusted(days(close=[5, 5.1], adj_factor=[1, 2])) == [5, 5.1]
+
+
+def test_an_unadjusted_split_is_refused_until_it_is_explained():
+    halved = days(close=[10, 5.1, 5.2])
+    with pytest.raises(DataError, match=r"unadjusted split.*A on 2017-01-04 \(-49%\)"):
+        adjusted(halved)
+    splits = pd.DataFrame({"symbol": ["A", "B"], "date": "2017-01-04", "ratio": 2})
+    assert adjusted(halved, splits=splits) == pytest.approx([10, 10.2, 10.4])
+    for flags in ({"splits": splits.assign(ratio=1)}, {"accept_jumps": True}, {"adjusted": True}):
+        assert adjusted(halved, **flags) == [10, 5.1, 5.2]
+
+
+def test_a_fall_past_the_daily_limit_is_a_bonus_issue_only_where_there_is_a_limit(caplog):
+    assert adjusted(days(close=[10, 8])) == [10, 8]
+    assert "nothing allows adjusting A for splits or dividends" in caplog.text
+    with pytest.raises(DataError, match="unadjusted split"):
+        adjusted(days(close=[10, 8], symbol="600000.SH"))
+
+
+def test_true_jumps_pass_where_the_file_shows_them():
+    assert adjusted(days(close=[10, 19.4, 4], prev_close=[10, 10, 19.4])) == [10, 19.4, 4]
+    assert adjusted(days(close=[10, 19.4], shares=[5, 5])) == [10, 19.4]
+    with pytest.raises(DataError, match="unadjusted split"):
+        adjusted(days(close=[10, 80]))
+
+
+def test_a_split_during_a_suspension_applies_on_resuming():
+    frame = days(close=[10, 0, 5], volume=[1, 0, 1])
+    splits = pd.DataFrame({"symbol": ["A"], "date": "2017-01-04", "ratio": 2})
+    assert adjusted(frame, splits=splits) == [10, 10]
+
+
+def test_a_missing_day_is_not_taken_for_a_dividend(caplog):
+    frames = [days(close=[10, 9, 9], prev_close=[10, 10, 9], symbol=symbol).drop(index=1) for symbol in "ABC"]
+    assert adjusted(pd.concat(frames)) == [10] * 3 + [9] * 3
+    assert "trading days are missing before 2017-01-05" in caplog.text
+
+
+def test_shares_from_caps_are_whole_unless_that_would_change_the_cap():
+    assert mftools.ingest_prices(days(close=[12.59], market_cap=[3.69542692198e11])).shares[0] == 29352080397
+    assert mftools.ingest_prices(days(close=[8], market_cap=[100])).shares[0] == 12.5
+
+
+def test_listed_share_counts_hold_from_their_date_and_follow_splits():
+    frame = days(close=[10, 10, 5, 5], prev_close=[10, 10, 5, 5])
+    dated = pd.DataFrame({"symbol": "A", "date": ["2017-01-04", "2017-01-06"], "shares": [100, 250]})
+    np.testing.assert_array_equal(mftools.ingest_prices(frame, shares=dated).shares, [np.nan, 100, 200, 250])
+    today = pd.DataFrame({"symbol": ["A"], "shares": [200]})
+    assert mftools.ingest_prices(frame, shares=today).shares.tolist() == [100, 100, 200, 200]
+    with pytest.raises(DataError, match="two values of shares"):
+        mftools.ingest_prices(frame, shares=dated.drop(columns="date"))
+
+
+def test_matches_a_product_of_daily_returns_in_any_row_order_and_when_cut(sample_market):
+    raw = sample_market[sample_market.symbol < sample_market.symbol.unique()[20]].drop(columns="adj_close")
+    market = mftools.ingest_prices(raw.sample(frac=1, random_state=0))
+    growth = (market.close / market.prev_close).where(market.duplicated("symbol"), market.close)
+    np.testing.assert_allclose(market.adj_close, growth.groupby(market.symbol).cumprod(), rtol=1e-11)
+    assert market.equals(market.sort_values(["date", "symbol"]))
+    earlier = mftools.ingest_prices(raw[raw.date < raw.date.median()])
+    assert earlier.equals(market[: len(earlier)])
