@@ -13,9 +13,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from mftools.arrays import Ints
 from mftools.errors import DataError
 from mftools.tables.arrow import column_from_arrow, columns_from_arrow, to_arrow
-from mftools.tables.columns import Column, concatenate
+from mftools.tables.columns import Column, Text, concatenate
 from mftools.tables.market import Market
 from mftools.tables.table import KINDS, Deferred, Table
 
@@ -24,6 +25,7 @@ MAGIC = b"PAR1"
 METADATA_KEY = "mftools"
 _GROUP_ROWS = 131_072
 _GROUP_CELLS = 8_000_000
+_SPARSE = 32
 
 Kind = TypeVar("Kind", bound=Table)
 
@@ -70,9 +72,21 @@ class _StoredColumn(Deferred):
             return self._group(0)[rows]
         groups = np.searchsorted(self.starts, rows, side="right") - 1
         needed = np.flatnonzero(np.bincount(groups))
+        if len(rows) * _SPARSE < np.diff(self.starts)[needed].sum():
+            return self._scattered(rows, groups, needed)
         shifts = np.zeros(len(self.starts), np.int64)
         shifts[needed] = self.starts[needed + 1] - np.cumsum(np.diff(self.starts)[needed])
         return concatenate([self._group(group) for group in needed.tolist()])[rows - shifts[groups]]
+
+    def _scattered(self, rows: Ints, groups: Ints, needed: Ints) -> Column:
+        """A few rows of many groups, such as each stock's last: joining the groups would copy the column."""
+        order = np.argsort(groups, kind="stable")
+        wanted = np.split(rows[order], np.searchsorted(groups[order], needed[1:]))
+        pieces = [
+            self._group(g)[own - self.starts[g]] for g, own in zip(needed.tolist(), wanted, strict=True)
+        ]
+        pieces = [Text.of(piece.strings()) if isinstance(piece, Text) else piece for piece in pieces]
+        return concatenate(pieces)[np.argsort(order)]
 
 
 def header_of(table: Table) -> dict[str, Any]:
