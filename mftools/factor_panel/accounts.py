@@ -1,5 +1,7 @@
 """Financial statements as they were known at a review. Periods are numbered by their last month."""
 
+from typing import Literal
+
 import numpy as np
 
 from mftools.arrays import Bools, Dates, Floats, Ints, Strings
@@ -14,6 +16,8 @@ _SEARCHED_MONTHS = 12 * _PERIODS + _STALE_MONTHS
 _COMPARED_MONTHS = 24  # how far before a report its formulas look
 _DECEMBER = 11
 _CALENDAR_YEAR_BY_LAW = (".SH", ".SZ", ".BJ")
+
+Since = Literal["report", "period", "year"]
 
 
 def _month(dates: Dates | np.datetime64) -> Ints:
@@ -76,7 +80,10 @@ class Accounts:
         self._everyone = np.arange(len(stocks))
         gaps = np.where(self._exists[1:], -np.diff(self._months, axis=0), _SEARCHED_MONTHS)
         self._period_length = np.where(self._exists[1], np.clip(gaps.min(axis=0), 3, 12), 3)
+        self._rows: dict[tuple[int, Since], Ints] = {}
+        self._lengths: dict[Since, Ints | int] = {"report": 0, "period": self._period_length}
         self._into_year = (self._months + ledger.origin - self._year_end(gaps) - 1) % 12 + 1
+        self._lengths["year"] = self._into_year
 
     def _year_end(self, gaps: Ints) -> Ints:
         """The month, from 0, in which each fiscal year ends: as stated, or where the flows start again."""
@@ -92,10 +99,12 @@ class Accounts:
             year_end = np.where(np.isnan(stated), year_end, stated - 1).astype(np.int64)
         return year_end
 
-    def level(self, item: str, ago: Ints | int = 0) -> Floats:
-        """The item as reported, this many months before each report."""
-        rows = self._ledger.rows[self._stocks, self._months - ago]
-        return self._ledger.item(item)[np.where(self._exists, rows, -1)]
+    def level(self, item: str, ago: int = 0, since: Since = "report") -> Floats:
+        """The item as reported this many months before each report, or before its year or period began."""
+        if (ago, since) not in self._rows:
+            rows = self._ledger.rows[self._stocks, self._months - ago - self._lengths[since]]
+            self._rows[ago, since] = np.where(self._exists, rows, -1).astype(np.intp)
+        return self._ledger.item(item).take(self._rows[ago, since])
 
     def optional(self, item: str) -> Floats:
         """A line that a company leaves empty when it has none."""
@@ -108,13 +117,13 @@ class Accounts:
 
     def year(self, item: str, ago: int = 0) -> Floats:
         """A year-to-date flow over the trailing twelve months."""
-        rest = self.level(item, ago + self._into_year) - self.level(item, ago + 12)
+        rest = self.level(item, ago, "year") - self.level(item, ago + 12)
         return self.level(item, ago) + np.where(self._into_year == 12, 0, rest)
 
     def quarter(self, item: str, ago: int = 0) -> Floats:
         """A year-to-date flow over the report's own quarter; for rarer reports, their mean quarter."""
         length = self._period_length
-        earlier = np.where(self._into_year == length, 0, self.level(item, ago + length))
+        earlier = np.where(self._into_year == length, 0, self.level(item, ago, "period"))
         return np.where(self._into_year < length, np.nan, self.level(item, ago) - earlier) * 3 / length
 
     def _newest(self, known: Bools, values: Floats) -> Floats:

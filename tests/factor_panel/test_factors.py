@@ -6,7 +6,7 @@ import mftools
 from mftools.errors import DataError, UsageError
 from mftools.tables import Panel
 from mftools.tables.frames import from_frame
-from tests.support import market_of
+from tests.support import SAMPLES, market_of
 
 LABELS = ["forward_return", "label_end"]
 
@@ -42,6 +42,13 @@ def test_values_do_not_depend_on_the_dates_asked_for(inputs, panel):
 def test_row_order_does_not_matter(inputs, panel):
     shuffled = {name: table.sample(frac=1, random_state=0) for name, table in inputs.items()}
     assert_same(mftools.factors(**shuffled, start="2016", end="2018"), panel)
+
+
+def test_a_market_read_lazily_from_its_file_gives_the_same_panel(inputs):
+    flags = {"start": "2018-10"}
+    assert_same(
+        mftools.factors(SAMPLES / "market.parquet", **flags), mftools.factors(inputs["market"], **flags)
+    )
 
 
 def test_the_universe_is_that_days_members(inputs, panel):
