@@ -14,8 +14,9 @@ from mftools.portfolio.evaluate import evaluate
 from mftools.tables import Draws, Holdings, InformationCoefficients, Levels, Metrics, Panel, Table, Tuning
 from mftools.tables.parquet import as_kind
 
+QUINTILE_COLUMNS = ("q1", "q2", "q3", "q4", "q5")
 _KINDS = (Metrics, Levels, Holdings, Draws, InformationCoefficients, Panel, Tuning)
-_TELLING_COLUMNS = {"level": Levels, "weight": Holdings, "draw": Draws, "rank_ic": InformationCoefficients}
+_TELLING_COLUMNS = {"level": Levels, "weight": Holdings, "draw": Draws, "q5": InformationCoefficients}
 _TELLING_COLUMNS |= {"period": Metrics, "score": Panel}
 
 
@@ -162,4 +163,7 @@ def _recognised(table: Table, label: str) -> Table:
             f"{label} is a {table.kind} table, and a report draws {', '.join(kind.kind for kind in _KINDS)}; "
             "`mftools evaluate` makes the fullest input"
         )
+    if isinstance(table, InformationCoefficients):
+        for name in ("model", "period", "rank_ic", "t", "dates", *QUINTILE_COLUMNS):
+            table.require(name, "`mftools ic` makes one that has")
     return as_kind(table, type(table), label)

@@ -215,7 +215,9 @@ def predictive_power(
     for place, (label, line) in enumerate(ic.items()):
         handles += by_date.plot(*line, marker="o", markersize=2.5, **_stroke(style, label))
         colour, places = style.colour(label), np.arange(1, 6) + (place + 0.5) * width - 0.4
-        by_quintile.bar(places, quintiles[label], 0.88 * width, color=style.fill(label), edgecolor=colour)
+        by_quintile.bar(
+            places, quintiles.get(label, np.nan), 0.88 * width, color=style.fill(label), edgecolor=colour
+        )
     _date_axis(by_date)
     by_date.set(ylabel="Rank IC")
     by_quintile.set(ylabel="Mean forward return", xlabel="Quintile of score (5 is best)", xticks=range(1, 6))

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from mftools.reporting import figures
-from mftools.reporting.evidence import Evidence, by_strategy, distinct, told_apart
+from mftools.reporting.evidence import QUINTILE_COLUMNS, Evidence, by_strategy, distinct, told_apart
 from mftools.reporting.page import MOST_FINDINGS, Block, Grid, Picture, Row, Section, number
 from mftools.reporting.style import Name, Style
 from mftools.tables import Draws, Table, Tuning
@@ -57,8 +57,7 @@ def _forecasts(evidence: Evidence, style: Style, section: Section) -> None:
         "linear model" if rows["model"][0] == "linear" else _model_name(source) for rows, source in found
     ]
     labels = told_apart(names, [source for _, source in found])
-    quintile_columns = [f"q{quintile}" for quintile in range(1, 6)]
-    formats = {"dates": ",.0f", "rank_ic": ".3f", "t": ".1f"} | dict.fromkeys(quintile_columns, ".2%")
+    formats = {"dates": ",.0f", "rank_ic": ".3f", "t": ".1f"} | dict.fromkeys(QUINTILE_COLUMNS, ".2%")
     by_date, quintiles, means, rows = {}, {}, [], []
     for label, (table, _) in zip(labels, found, strict=True):
         is_date = np.char.str_len(table["period"]) == len("2017-01-03")
@@ -67,7 +66,7 @@ def _forecasts(evidence: Evidence, style: Style, section: Section) -> None:
             cells = [number(table[name][i], form) for name, form in formats.items()]
             rows.append(Row.of(style, label, [table["period"][i], *cells]))
             if table["period"][i] == "all":
-                quintiles[label] = [table[name][i] for name in quintile_columns]
+                quintiles[label] = [table[name][i] for name in QUINTILE_COLUMNS]
                 means.append(f"{label} {cells[1]} (t = {cells[2]}, {cells[0]} dates)")
     note = "Rank IC is the rank correlation of scores with the returns that followed."
     figure = figures.predictive_power(style, by_date, quintiles)
@@ -76,7 +75,8 @@ def _forecasts(evidence: Evidence, style: Style, section: Section) -> None:
         Picture("ic", "Rank IC and quintile returns, out of sample", figure, note),
         Grid("Mean rank IC and forward return", header, rows, words=2),
     ]
-    section.findings.append(f"Mean rank IC out of sample: {'; '.join(means[:MOST_FINDINGS])}.")
+    if means:
+        section.findings.append(f"Mean rank IC out of sample: {'; '.join(means[:MOST_FINDINGS])}.")
 
 
 def model(evidence: Evidence, style: Style) -> Section:

@@ -9,6 +9,7 @@ import pytest
 import mftools
 from mftools.errors import DataError
 from mftools.reporting import style
+from mftools.reporting.page import number
 from mftools.reporting.style import Name
 from tests.support import SAMPLES, cli, holdings_of, market_of
 
@@ -91,6 +92,14 @@ def test_a_selection_page_tells_two_backtests_of_one_strategy_apart(scores):
 
 def test_a_panel_alone_gives_the_models_section(scores):
     assert set(Page(mftools.report(scores)).figures) == {"ic", "variance"}
+
+
+def test_a_tuning_shows_its_choice():
+    panel = mftools.standardize(mftools.factors(MARKET, start=2016))
+    tuning = mftools.tune(panel, train_end=2017, kernel="linear", components="2,4")
+    chosen = tuning[tuning["chosen"]].iloc[0]
+    first_table = Page(mftools.report(tuning)).text.partition("Every setting tried")[0]
+    assert f"{chosen['components']} {number(chosen['rank_ic'], '.4g')}" in first_table
 
 
 def test_names_stay_text():
