@@ -5,7 +5,6 @@ Callers hold BLAS to one thread. Every sum runs in a fixed order, so threads do 
 """
 
 import numpy as np
-import scipy.linalg  # noqa: F401  (loads the BLAS behind Numba's np.dot, so that callers can limit it)
 from numba import njit, prange
 
 from mftools.arrays import Floats
@@ -108,13 +107,14 @@ def _blocks(rows: Floats) -> int:
 @njit(parallel=True, cache=True)
 def kernel_matrix(left: Floats, right: Floats, form: int, degree: int, out: Floats) -> None:
     """out = K(left, right)."""
-    strip = max(16, TILE * TILE // len(right))
-    for number in prange((len(left) + strip - 1) // strip):
-        start = np.int64(number) * strip
-        tile = _tile(left[start : start + strip], right, form, degree)
-        for i in range(len(tile)):
-            for j in range(len(right)):
-                out[start + i, j] = tile[i, j]
+    across = _blocks(right)
+    for number in prange(_blocks(left) * across):
+        i, j = divmod(np.int64(number), across)
+        tile = _tile(_block(left, i), _block(right, j), form, degree)
+        for row in range(len(tile)):
+            source, target = tile[row], out[i * TILE + row, j * TILE :]
+            for column in range(len(source)):
+                target[column] = source[column]
 
 
 @njit(parallel=True, cache=True)

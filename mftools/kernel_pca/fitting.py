@@ -1,6 +1,7 @@
 """Fit kernel PCA to a matrix of rows, by the method that suits its size, and project any rows."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -126,25 +127,31 @@ def _by_krylov(request: Request, rows: Floats) -> Fit:
     return Fit(rows, weights, offsets, found.values * tiles.unit, found.trace * tiles.unit, found.error)
 
 
-def _by_nystrom(request: Request, rows: Floats) -> Fit:
-    sketch = nystrom(request.kernel, rows, *_sketch_size(request, "nystrom"), request.seed)
+def _by_sketch(request: Request, rows: Floats, method: str = "krylov") -> Fit:
+    sketch = nystrom(request.kernel, rows, *_sketch_size(request, method), request.seed)
     unit = sketch.tiles.unit
     noise = rounding_level(sketch.values, request.kernel.diagonal(rows) / unit)
     count = request.count(sketch.values[sketch.values > noise], sketch.trace)
     values = sketch.values[:count] * unit
     weights = (sketch.weights[:, :count] * np.sqrt(values)).astype(np.float32)
+    return Fit(sketch.tiles.basis, weights, sketch.means @ weights, values, sketch.trace * unit)
 
-    # Rayleigh quotients with the true kernel, over a sample of its rows.
-    vectors, whole = sketch.vectors(rows, count), Tiles(request.kernel, rows)
+
+def _by_nystrom(request: Request, rows: Floats) -> Fit:
+    """The error is against Rayleigh quotients of the true kernel matrix, over a sample of its rows."""
+    found = _by_sketch(request, rows, "nystrom")
+    vectors = np.empty((len(rows), len(found.eigenvalues)), np.float32)
+    project(request.kernel, found, rows, vectors)
+    vectors /= np.sqrt(found.eigenvalues)
+    whole = Tiles(request.kernel, rows)
     sample = np.random.default_rng([request.seed, 1]).permutation(len(rows))[:_CHECKED_ROWS]
     images = centre(whole.product(vectors, rows[sample])).astype(np.float64) * whole.unit
     sampled = centre(vectors[sample])
     quotients = (images * sampled).sum(axis=0) / (sampled * sampled).sum(axis=0)
-    error = float(np.abs(values / quotients - 1).max(initial=0))
-    return Fit(sketch.tiles.basis, weights, sketch.means @ weights, values, sketch.trace * unit, error)
+    return replace(found, error=float(np.abs(found.eigenvalues / quotients - 1).max(initial=0)))
 
 
-def check_range(kernel: Kernel, rows: Floats) -> None:
+def _check_range(kernel: Kernel, rows: Floats) -> None:
     """Refuse rows that do not vary, or whose kernel values floating point cannot hold."""
     if not np.ptp(rows, axis=0).any():
         raise DataError("no factor varies among the training rows; give the panel one that does")
@@ -157,14 +164,8 @@ def check_range(kernel: Kernel, rows: Floats) -> None:
         )
 
 
-def fit(request: Request, rows: Floats) -> Fit:
-    check_range(request.kernel, rows)
-    solve = {
-        "covariance": _by_covariance,
-        "dense": _by_dense_matrix,
-        "krylov": _by_krylov,
-        "nystrom": _by_nystrom,
-    }[method_for(request, len(rows))]
+def _solved(solve: Callable[[Request, Floats], Fit], request: Request, rows: Floats) -> Fit:
+    _check_range(request.kernel, rows)
     with one_blas_thread():
         found = solve(request, rows)
     if not len(found.eigenvalues):
@@ -180,7 +181,22 @@ def fit(request: Request, rows: Floats) -> Fit:
     # An eigenvector's sign is free: make its largest weight positive.
     signs = np.where(found.weights.max(axis=0) >= -found.weights.min(axis=0), 1, -1).astype(np.int8)
     weights = np.ascontiguousarray(found.weights * signs)
-    return Fit(found.basis, weights, found.offsets * signs, found.eigenvalues, found.trace, found.error)
+    return replace(found, weights=weights, offsets=found.offsets * signs)
+
+
+def fit(request: Request, rows: Floats) -> Fit:
+    solvers = {
+        "covariance": _by_covariance,
+        "dense": _by_dense_matrix,
+        "krylov": _by_krylov,
+        "nystrom": _by_nystrom,
+    }
+    return _solved(solvers[method_for(request, len(rows))], request, rows)
+
+
+def rough_fit(request: Request, rows: Floats) -> Fit:
+    """Nyström's first guess alone: good enough to compare kernels, in time that is linear in the rows."""
+    return _solved(_by_covariance if request.kernel.name == "linear" else _by_sketch, request, rows)
 
 
 def project(kernel: Kernel, fitted: Fit, rows: Floats, out: Floats) -> None:
