@@ -3,12 +3,15 @@
 import re
 import unicodedata
 from collections.abc import Iterable
+from contextlib import suppress
 from datetime import date, datetime, timedelta
 from functools import lru_cache
 
 import numpy as np
 
 from mftools.ingestion.cells import MISSING
+
+EARLIEST = date(1800, 1, 1)
 
 _TIME = r"(?:[ T]+\d{1,2}:\d\d.*)?"
 _YEAR_FIRST = re.compile(rf"(\d{{4}})(?:[-/.年](\d\d?)[-/.月](\d\d?)日?|(\d\d)(\d\d)(?:[.,]0+)?){_TIME}")
@@ -66,11 +69,9 @@ def day(cell: str, day_first: bool | None = None, pattern: str | None = None) ->
             if not _YEAR_FIRST.fullmatch(text):  # one run may read other files, whose dates are plain
                 raise ValueError(f"which does not fit --date-format {pattern}") from None
     if parts := _parts(text, day_first):
-        try:
-            if parts[0] >= 1800:
+        with suppress(ValueError):
+            if date(*parts) >= EARLIEST:
                 return np.datetime64(date(*parts))
-        except ValueError:
-            pass
     raise ValueError(f"which is not a date; {_REMEDY} %d/%m/%y")
 
 

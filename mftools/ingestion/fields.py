@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
@@ -180,6 +181,11 @@ class Fields:
         cells, name = self.sheet.cells(position), self.sheet.names[position] or "date"
         if pa.types.is_date(cells.type) or pa.types.is_timestamp(cells.type):
             return np.asarray(column_from_arrow(cells, name))
+        if cells.type == pa.string() and not self.form.date_format:
+            with suppress(pa.ArrowInvalid):  # Arrow takes only 2017-01-03, the usual case
+                days = np.asarray(column_from_arrow(cells.cast(pa.date32()), name))
+                if not (days < np.datetime64(dates.EARLIEST)).any():
+                    return days
         text = self.text(position)
         day_first = dates.day_comes_first(self._date_cells(position, text))
 

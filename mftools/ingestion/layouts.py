@@ -140,7 +140,6 @@ VENDORS = (
     Vendor("akshare", "日期 收盘 成交量 振幅", units={"成交量": 100}, chinese=True),
     Vendor("baostock", "code adjustflag", chinese=True),
     Vendor("yfinance", "dividends stocksplits", adjusted=True, split_adjusted=True),
-    Vendor("Yahoo", "date open high low close adjclose volume"),
     Vendor("Stooq", "ticker per openint", adjusted=True),
     Vendor("Stooq", file_name=r"([a-z0-9-]+)_us_d", adjusted=True),
     Vendor("Stooq", file_name=r"([a-z0-9-]+_(?:uk|de|jp|hk|hu))_d", adjusted=True),

@@ -10,7 +10,7 @@ from mftools.ingestion.fields import Fields, Format, read_fields
 from mftools.ingestion.guessing import guessed
 from mftools.ingestion.prices import ingest_prices
 from mftools.ingestion.sheets import folded
-from mftools.tables import Holdings, Levels, Panel, Table
+from mftools.tables import Holdings, Levels, Panel, Summary, Table
 
 _READERS: dict[str, Callable[[Path], Table]] = {
     "market": ingest_prices,
@@ -36,7 +36,8 @@ def read_plain(path: Path, kind: type[Table]) -> Table:
         if kind is Levels and not {"price_level", "total_level", "divisor"} & fields.positions.keys():
             return series.ingest_levels(path)
         pieces.append(kind(_columns(fields, kind)))
-    return kind.concat(pieces)
+    table = kind.concat(pieces)
+    return Summary(table.columns) if kind is Table and not len(table) else table  # which may be empty
 
 
 def _columns(fields: Fields, kind: type[Table]) -> dict[str, Any]:

@@ -28,6 +28,7 @@ _POSITIVE = (
     "split",
 )
 _COLUMN_SYMBOL = re.compile(r"\^?[A-Z0-9][A-Z0-9.=/ -]{0,19}")
+_TOO_LATE = np.datetime64("2200-01-01")
 _SAMPLED_ROWS = 10_000
 
 
@@ -113,6 +114,7 @@ def _long_rows(fields: Fields, symbol: str | None, notes: Notes) -> Rows:
                 wrong, f"{problem} for {describe(rows, int(wrong.argmax()))}; correct or remove the row"
             )
 
+    refuse(rows["date"] >= _TOO_LATE, "the date is far in the future")
     for name in (*_POSITIVE, "volume", "amount", "dividend"):
         if name in rows:
             if (negative := rows[name] < 0).any():

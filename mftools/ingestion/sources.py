@@ -161,7 +161,7 @@ def _from_frame(frame: Any, known: Container[str]) -> Iterator[Sheet]:
         names, columns = [], []
         for name, values in frame.items():
             names.append(str(name))
-            # Objects may mix numbers, dates and text, which are then read as a file's cells are.
-            cells = pa.array(values.astype("string") if values.dtype == object else values)
+            # Objects may mix numbers, dates and text, so they are read as a file's cells are.
+            cells = pa.array(values if values.dtype.kind in "fiubM" else values.astype("string"))
             columns.append(cells if isinstance(cells, pa.ChunkedArray) else pa.chunked_array([cells]))
     yield Sheet(label, "", names, columns.__getitem__, range(1, len(frame) + 1))
