@@ -20,7 +20,7 @@ _mftools() {{
 {cases}
     esac
   fi
-  COMPREPLY=($(compgen -W "$offers" -- "$word"))
+  COMPREPLY=($(compgen -W "$offers" -- "$word" || true))
 }}
 complete -o default -F _mftools mftools"""
 _ZSH = "autoload -U +X compinit bashcompinit && compinit && bashcompinit\n"

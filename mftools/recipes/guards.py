@@ -37,7 +37,7 @@ def require_fresh(
         unsure = "" if missing[0] <= exchange.known_until else ", for no calendar covers it"
         raise StaleData(
             f"the data is stale: it has no prices for {some(missing, 3)}, and ends on {market.days[-1]}. "
-            f"Refresh it; or, if the exchange was closed, add the day to holidays under [rebalance]{unsure}"
+            f"Refresh it; or, if the exchange was closed, add the day to [rebalance] holidays{unsure}"
         )
 
 
@@ -48,9 +48,9 @@ def require_whole_last_day(market: Market, min_coverage: float) -> None:
     missing = market.symbols[before & ~now]
     if len(missing) > max(_ALWAYS_PLAUSIBLE, (1 - min_coverage) * before.sum()):
         raise PartialDay(
-            f"{market.days[-1]} is only partly there: {len(missing):,} of the {before.sum():,} stocks that traded "
-            f"the day before have no price ({some(missing, 3)}). Refresh the data; or, if they really are "
-            "suspended, lower min_coverage under [rebalance]"
+            f"{market.days[-1]} is only partly there: {len(missing):,} of the {before.sum():,} stocks that "
+            f"traded the day before have no price ({some(missing, 3)}). Refresh the data; or, if they "
+            "really are suspended, lower [rebalance] min_coverage"
         )
 
 
@@ -58,8 +58,9 @@ def require_turnover_within(turnover: Summary, limit: float | None) -> None:
     if limit is not None and (excess := turnover["turnover"] > limit).any():
         worst = turnover.take(excess)
         raise TooMuchTurnover(
-            f"the review of {worst['date'][0]} would turn over {worst['turnover'][0]:.1%} of {worst['strategy'][0]}, "
-            f"above the limit of {limit:.1%}. Check the data; to go ahead, raise max_turnover under [rebalance]"
+            f"the review of {worst['date'][0]} would turn over {worst['turnover'][0]:.1%} of "
+            f"{worst['strategy'][0]}, above the limit of {limit:.1%}. Check the data; to go ahead, "
+            "raise [rebalance] max_turnover"
         )
 
 

@@ -107,7 +107,7 @@ def _wording(kind: Any) -> str:
     return {bool: "true or false", int: "a whole number", float: "a number", str: "some text"}[kind]
 
 
-def _without_none(annotation: Any) -> Any:
+def _first_type(annotation: Any) -> Any:
     if get_origin(annotation) in (Union, types.UnionType):
         return next(member for member in get_args(annotation) if member is not types.NoneType)
     return annotation
@@ -116,7 +116,7 @@ def _without_none(annotation: Any) -> Any:
 def _parameters(target: Any, group: str | None = None) -> list[tuple[inspect.Parameter, Flag]]:
     hints = get_type_hints(target, include_extras=True)
     return [
-        (parameter, Flag(name, _without_none(hints[name]), parameter.default, group))
+        (parameter, Flag(name, _first_type(hints[name]), parameter.default, group))
         for name, parameter in inspect.signature(target).parameters.items()
     ]
 
@@ -149,7 +149,7 @@ class Command:
 
     @cached_property
     def result_type(self) -> Any:
-        return get_type_hints(self.function)["return"]
+        return _first_type(get_type_hints(self.function)["return"])
 
     @property
     def writes_folder(self) -> bool:

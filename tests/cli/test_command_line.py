@@ -112,8 +112,8 @@ def test_symbols_stay_as_typed_and_a_switch_swallows_no_path(tmp_path, monkeypat
 def test_a_table_records_how_it_was_made(files, capsys):
     invoke(["show", str(files / "graph.parquet"), "--part", "history", "--format", "json"])
     history = json.loads(capsys.readouterr().out)
-    assert [step["command"] for step in history] == ["curves", "knn", "affinity"]
-    assert json.loads(history[1]["parameters"]) == {"k": 5, "method": "auto"}
+    assert [step["command"] for step in history] == ["simulate", "curves", "knn", "affinity"]
+    assert json.loads(history[2]["parameters"]) == {"k": 5, "method": "auto"}
 
 
 def test_a_terminal_gets_a_preview(files):
@@ -148,7 +148,7 @@ def test_every_flag_has_help(name, capsys):
     stage = command(name)
     assert {*stage.flags, *stage.outputs} <= set(flag_texts(stage))
     assert invoke([*name.split(), "--help"]) == 0
-    assert "Example:\n  mftools " in capsys.readouterr().out
+    assert f"mftools {name}" in capsys.readouterr().out.partition("Example:")[2]
 
 
 def test_completion_offers_commands_flags_and_choices(tmp_path):

@@ -162,7 +162,14 @@ def test_a_buffer_cuts_turnover(sample_market):
         for buffer in (0, 2)
     )
     assert len(plain) == 7
-    assert buffered["turnover"].mean() < 0.8 * plain["turnover"].mean()
+    assert (buffered["turnover"] < plain["turnover"]).all()
+    kept, wider = (
+        mftools.select(spectrum, **flags).groupby("date")["symbol"].agg(set).tolist()
+        for flags in ({"n": 20, "buffer": 2}, {"n": 60})
+    )
+    assert all(
+        before & reach <= after for before, after, reach in zip(kept, kept[1:], wider[1:], strict=False)
+    )
 
 
 def test_without_share_counts_only_equal_weights_work(sample_market):

@@ -1,0 +1,86 @@
+"""What cron, a full disk and a kill do to a state."""
+
+import json
+import os
+import resource
+import shutil
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import mftools
+from tests.recipes.writing import LARGEST, write_recipe
+from tests.support import MFTOOLS, ROOT, cli
+
+NEXT = ["rebalance", "r.toml", "--state", "state", "--as-of", "2017-03-31"]
+
+
+@pytest.fixture
+def two_days_in(folder, sample_market):
+    mftools.write(sample_market.query("'2017' <= date < '2017-05'"), "market.parquet")
+    write_recipe("r.toml", LARGEST)
+    for day in ("2017-03-29", "2017-03-30"):
+        mftools.rebalance("r.toml", state="state", as_of=day)
+
+
+def state_date():
+    return json.loads(mftools.status("state", json=True))["date"]
+
+
+def test_a_kill_leaves_the_old_state_or_the_new(two_days_in):
+    Path("state").rename("before")
+    script = Path(__file__).with_name("killing.py")
+    outcomes = json.loads(subprocess.run([sys.executable, script], capture_output=True, check=True).stdout)
+    codes, states, linked, completed = map(set, zip(*outcomes, strict=True))
+    assert (len(outcomes), codes, completed) == (100, {-signal.SIGKILL}, {True})
+    assert (states, linked) == ({"old", "new"}, {"2017-03-30", "2017-03-31"})
+
+
+def test_two_runs_at_once_commit_once(two_days_in):
+    runs = [subprocess.Popen([*MFTOOLS, *NEXT, "--json"], stdout=subprocess.PIPE) for _ in range(2)]
+    assert sorted(json.loads(run.communicate()[0])["committed"] for run in runs) == [False, True]
+
+
+def test_a_full_disk_leaves_the_old_state(two_days_in):
+    done = cli(*NEXT, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (20_000, 20_000)))
+    assert (done.returncode, state_date()) == (1, "2017-03-30")
+    assert "is unchanged" in done.stderr
+    assert (cli(*NEXT).returncode, state_date()) == (0, "2017-03-31")
+
+
+def test_a_copied_state_carries_on(two_days_in):
+    shutil.copytree("state", "copy")
+    mftools.rebalance("r.toml", state="copy", as_of="2017-03-31")
+    assert Path("copy/current/orders/2017-03-31.csv").exists()
+
+
+def test_a_bare_environment_with_nowhere_to_cache(folder):
+    # A file in the folder's place makes it unwritable, even for root.
+    shutil.copytree(ROOT / "mftools", "site/mftools", ignore=shutil.ignore_patterns("__pycache__"))
+    Path("site/mftools/jit/__pycache__").touch()
+    Path("temporary").mkdir()
+    write_recipe("r.toml", {"command": "track", "input": "market.parquet", "n": 10})
+    environment = {
+        "HOME": os.devnull,
+        "LC_ALL": "C",
+        "PYTHONCOERCECLOCALE": "0",
+        "PYTHONUTF8": "0",
+        "TZ": "Pacific/Apia",
+    }
+    environment |= {"PYTHONPATH": str(folder / "site"), "TMPDIR": str(folder / "temporary")}
+    done = cli(
+        "rebalance",
+        folder / "r.toml",
+        "--state",
+        folder / "state",
+        "--as-of",
+        "2017-03-31",
+        env=environment,
+        cwd="/",
+    )
+    assert (done.returncode, done.stdout, done.stderr) == (0, b"", "")
+    assert "模拟" in Path("state/current/orders/2017-03-31.csv").read_text("utf-8-sig")
+    assert list(Path("temporary").glob("mftools-kernels-*/**/*.nbi"))
