@@ -77,9 +77,9 @@ def _unit_columns(matrix: Floats) -> Floats:
 
 
 def _groups(loadings: Floats, log_caps: Floats) -> Floats:
-    """A factor for each group of stocks whose loadings point the same way (spherical k-means).
+    """Each stock's loadings projected on the direction of its group, found by spherical k-means.
 
-    A stock loads on its own group alone, so these loadings carry far less noise than the components'.
+    What a whole group shares carries far less noise than one stock's loadings.
     """
     count = min(GROUPS, len(log_caps) // _SMALLEST_GROUP)
     if not count:
@@ -89,7 +89,7 @@ def _groups(loadings: Floats, log_caps: Floats) -> Floats:
     for _ in range(_GROUPING_ROUNDS):
         belongs = (centres.T @ loadings).argmax(axis=0) == np.arange(count)[:, None]
         centres = _unit_columns(loadings @ belongs.T)
-    return belongs * (centres.T @ loadings)
+    return centres @ (belongs * (centres.T @ loadings))
 
 
 def risk_model(market: Market, day: int, stocks: Ints) -> RiskModel:
