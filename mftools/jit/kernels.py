@@ -95,7 +95,7 @@ def _add(total: Floats, term: Floats) -> None:
 
 
 @njit(cache=True)
-def _block(rows: Floats, number: int) -> Floats:
+def _block(rows: Floats, number: np.int64 | int) -> Floats:
     return rows[number * TILE : (number + 1) * TILE]
 
 

@@ -93,6 +93,12 @@ class Tiles:
         self.unit = self._root**self._degree
         self._right = self._operand(basis, left=False)
 
+    @property
+    def precision(self) -> float:
+        """About a value's relative error. An rbf's exponent is a difference of terms that can be large."""
+        terms = np.abs(self._right[:, -1]).max() if self.kernel.name == "rbf" else 1
+        return 3e-7 * max(1, float(terms))
+
     def _operand(self, x: Floats, left: bool) -> Floats:
         name, gamma = self.kernel.name, self.kernel.gamma
         if name == "linear":

@@ -51,15 +51,17 @@ def _new_fit(panel: Panel, window: Window, request: Request) -> Stored:
             f"; approximated by Nyström's method on {len(found.basis):,} of the rows, with a largest "
             f"eigenvalue error of {found.error:.2%} measured on a sample"
         )
+    elif found.error > max(request.tolerance, 1e-4):
+        note += f"; float32 leaves an error of up to {found.error:.2%} in the eigenvalues"
     log.info("%s: %s", window.train_end, note)
     return Stored(window.scores_from, _settings(request, panel), vars(found))
 
 
-def _eigenvalues(train_end: np.datetime64, kernel: Kernel, fitted: Fit) -> Summary:
+def _eigenvalues(window: Window, kernel: Kernel, fitted: Fit) -> Summary:
     shares = fitted.shares
     return Summary(
         {
-            "train_end": train_end,
+            "train_end": window.train_end,
             "kernel": kernel.name,
             "component": np.arange(1, len(shares) + 1),
             "eigenvalue": fitted.eigenvalues,
@@ -186,6 +188,6 @@ def kpca(
         str(window.train_end): hashlib.sha256(fitted.eigenvalues.tobytes()).hexdigest()[:12]
         for window, _, fitted in fits
     }
-    eigenvalues = Summary.concat([_eigenvalues(window.train_end, *rest) for window, *rest in fits])
+    eigenvalues = Summary.concat([_eigenvalues(*each) for each in fits])
     result = _with_components(panel, fits).with_meta(fits=fingerprints)
     return result.with_parts(eigenvalues=eigenvalues, model=as_model("kpca", stored))

@@ -74,7 +74,8 @@ def leading_eigenpairs(
     n = len(tiles.basis)
     diagonal = tiles.kernel.diagonal(tiles.basis) / tiles.unit
     guesses = start.vectors(tiles.basis)
-    width = block_width(wanted(start.values, start.trace))
+    hoped = np.pad(start.values, (0, most)).clip(min=rounding_level(start.values, diagonal))
+    width = block_width(wanted(hoped, start.trace))
     space = np.empty((n, SPACE_BLOCKS * block_width(most)), np.float32)
     images = np.empty_like(space)
     unguessed = np.random.default_rng(0).standard_normal((n, max(0, width - len(start.values))), np.float32)
@@ -98,17 +99,20 @@ def leading_eigenpairs(
         values, rotation = values[::-1], rotation[:, ::-1]
 
         noise = rounding_level(values, diagonal)
-        count = wanted(values[values > noise], trace)
+        # A Ritz value only rises, so one that is not positive yet stays wanted until it has settled.
+        count = wanted(np.maximum(values, noise), trace)
         held = min(block_width(count), used)
         residuals = times(images[:, :used], rotation[:, :held])
         residuals -= times(space[:, :used], rotation[:, :held] * values[:held])
         lengths = np.sqrt(np.einsum("ij,ij->j", residuals, residuals), dtype=np.float64)
-        sizes = np.maximum(values[:held], noise)
+        sizes = np.maximum(np.abs(values[:held]), noise)
         errors = lengths**2 / np.maximum(values[:held] - values[held - 1], lengths + 1e-30) / sizes
         unsettled = (errors > tolerance) & (lengths > noise)
         if not unsettled[:count].any():
+            count = int((values[:count] > noise).sum())
             vectors = times(space[:, :used], rotation[:, :count])
-            return Eigenpairs(values[:count], vectors, trace, means, float(errors[:count].max(initial=0)))
+            error = float(errors[:count].max(initial=tiles.precision))
+            return Eigenpairs(values[:count], vectors, trace, means, error)
 
         block = _corrections(
             residuals.compress(unsettled, axis=1), sizes[unsettled], tail_values, tail_vectors

@@ -1,0 +1,68 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import mftools
+from mftools.errors import DataError
+from tests.support import holdings_of
+
+
+def scored(*days, **columns):
+    """Stocks A to D with one list of scores a month."""
+    dates = pd.date_range("2017-01-01", periods=len(days), freq="BME")
+    frame = pd.DataFrame({"date": dates.repeat(4), "symbol": list("ABCD") * len(days)})
+    return frame.assign(score=np.concatenate(days).astype(float), **columns)
+
+
+def picked(panel, **flags):
+    return mftools.pick(panel, **flags).groupby(["strategy", "date"]).symbol.agg("".join).tolist()
+
+
+def test_the_best_get_equal_weights():
+    holdings = mftools.pick(scored([1, 4, 2, 3], name=list("甲乙丙丁")), n="1,2")
+    assert holdings[["strategy", "symbol", "weight", "name"]].to_numpy().tolist() == [
+        ["kpca1", "B", 1.0, "乙"],
+        ["kpca2", "B", 0.5, "乙"],
+        ["kpca2", "D", 0.5, "丁"],
+    ]
+
+
+def test_ties_go_by_symbol_in_any_row_order():
+    assert picked(scored([1, 1, 2, 1]).iloc[::-1], n=2) == ["AC"]
+
+
+def test_a_stock_that_did_not_trade_is_passed_over():
+    assert picked(scored([4, 3, 2, 1], traded=[False, True, True, True]), n=2) == ["BC"]
+
+
+def test_a_missing_future_leaves_no_stock_out():
+    assert picked(scored([4, 3, 2, 1], forward_return=[np.nan, 0.1, 0.2, 0.3]), n=1) == ["A"]
+
+
+def test_rows_without_a_score_are_skipped():
+    assert picked(scored([np.nan] * 4, [np.nan, 1, 2, 3]), n=3) == ["BCD"]
+
+
+def test_the_linear_control():
+    holdings = mftools.pick(scored([4, 3, 2, 1], linear_score=[1.0, 2, 3, 4]), n=1, by="kernel,linear")
+    assert holdings[["strategy", "symbol"]].to_numpy().tolist() == [["kpca1", "A"], ["linear1", "D"]]
+
+
+def test_screens_apply():
+    assert picked(scored([4, 3, 2, 1], name=["*ST甲", "乙", "丙", "丁"]), n=2, exclude_st=True) == ["BC"]
+
+
+def test_the_buffer_keeps_incumbents_within_reach():
+    panel = scored([4, 3, 2, 1], [4, 2, 3, 1], [4, 1, 3, 2])
+    assert picked(panel, n=2, buffer=0.5) == ["AB", "AB", "AC"]
+    assert picked(panel, n=2, buffer=0.5, incumbents=holdings_of("2016-12-30", {"C": 1.0}))[0] == "AC"
+
+
+def test_the_ic_travels_with_the_holdings():
+    panel = scored([4, 3, 2, 1], forward_return=[0.4, 0.3, 0.2, 0.1])
+    assert mftools.part(mftools.pick(panel, n=1), "ic").rank_ic[0] == pytest.approx(1)
+
+
+def test_too_large_a_portfolio_is_refused():
+    with pytest.raises(DataError, match="only 4 are eligible on 2017-01-31"):
+        mftools.pick(scored([1, 2, 3, 4]), n=5)
