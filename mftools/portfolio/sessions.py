@@ -39,21 +39,30 @@ class Session:
         given = self.market.grid(column, self.day, self.stocks)
         return np.where(given > 0, given, otherwise)
 
+    def _at_limit(self, price: Floats, st: bool) -> Ints:
+        """1 at the upper limit, -1 at the lower and else 0, if every stock were ST or none."""
+        limits = self.rules.limits(self.market.days[self.day], np.array(st))
+        lowest, highest = limit_prices(self._prev_close, limits)
+        at_upper = (price > self._prev_close) & (price >= highest - _PRICE_ROUNDING)
+        at_lower = (price < self._prev_close) & (price <= lowest + _PRICE_ROUNDING)
+        return at_upper.astype(int) - at_lower
+
+    @cached_property
+    def _prev_close(self) -> Floats:
+        return np.where(self.traded, self._price("prev_close", self.close / self.growth), np.nan)
+
     @cached_property
     def opening(self) -> Quotes:
         """The terms at the open, or at the close where the market gives no open."""
-        date = self.market.days[self.day]
-        price, prev_close = (
-            self._price("open", self.close),
-            self._price("prev_close", self.close / self.growth),
-        )
-        limits = self.rules.limits(date, is_st(self.market.names(self.day, self.stocks)))
-        lowest, highest = limit_prices(np.where(self.traded, prev_close, np.nan), limits)
-        at_upper = (price > prev_close) & (price >= highest - _PRICE_ROUNDING)
-        at_lower = (price < prev_close) & (price <= lowest + _PRICE_ROUNDING)
+        price = self._price("open", self.close)
+        limit, if_st = self._at_limit(price, st=False), self._at_limit(price, st=True)
+        if len(doubtful := np.flatnonzero(limit != if_st)):  # names are slow to read
+            special = doubtful[is_st(self.market.names(self.day, self.stocks[doubtful]))]
+            limit[special] = if_st[special]
         closed = np.select([self.delisted, ~self.traded], ["delisted", SUSPENDED], "")
-        no_buying = np.where(at_upper, "at its upper limit", closed)
-        return Quotes.on(date, self.rules, price, no_buying, np.where(at_lower, "at its lower limit", closed))
+        no_buying = np.where(limit > 0, "at its upper limit", closed)
+        no_selling = np.where(limit < 0, "at its lower limit", closed)
+        return Quotes.on(self.market.days[self.day], self.rules, price, no_buying, no_selling)
 
 
 def sessions(
