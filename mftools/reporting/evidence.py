@@ -160,7 +160,7 @@ def _recognised(table: Table, label: str) -> Table:
         table = kind(table.columns, table.meta, table.parts)
     if not isinstance(table, _KINDS):
         raise DataError(
-            f"{label} is a {table.kind} table, and a report draws {', '.join(kind.kind for kind in _KINDS)}; "
+            f"{label} is none of the tables that a report draws: {', '.join(kind.kind for kind in _KINDS)}; "
             "`mftools evaluate` makes the fullest input"
         )
     if isinstance(table, InformationCoefficients):

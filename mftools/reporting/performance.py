@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from mftools.arrays import Dates, Floats
+from mftools.errors import some
 from mftools.portfolio.evaluate import IDEAL
 from mftools.reporting import figures
 from mftools.reporting.evidence import Result, Series, ran
@@ -92,7 +93,7 @@ class Comparison:
             (mean, family) for family, values in errors.items() if np.isfinite(mean := _mean(values))
         )
         if listed := [f"{family} {mean:.1%}" for mean, family in means]:
-            yield f"Tracking error{self.against}, averaged over years and sizes: {', '.join(listed)}."
+            yield f"Tracking error{self.against}, averaged over years and sizes: {some(listed, 2 * MOST_FINDINGS)}."
 
     def _outcomes(self) -> Iterator[str]:
         tracked = {result.label for result in self.trackers if not ran(result.source, "backtest")}

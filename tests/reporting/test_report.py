@@ -129,7 +129,7 @@ def test_a_table_from_another_program_is_known_by_its_columns(tmp_path):
 
 
 def test_tables_with_nothing_to_draw_are_refused():
-    with pytest.raises(DataError, match="input 1 is a market table"):
+    with pytest.raises(DataError, match="input 1 is none of the tables"):
         mftools.report(MARKET)
     with pytest.raises(DataError, match="nothing to draw"):
         mftools.report(pd.DataFrame({"date": ["2017-01-02"], "symbol": "A", "score": 1.0}))
