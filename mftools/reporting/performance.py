@@ -93,7 +93,8 @@ class Comparison:
             (mean, family) for family, values in errors.items() if np.isfinite(mean := _mean(values))
         )
         if listed := [f"{family} {mean:.1%}" for mean, family in means]:
-            yield f"Tracking error{self.against}, averaged over years and sizes: {some(listed, 2 * MOST_FINDINGS)}."
+            summary = some(listed, 2 * MOST_FINDINGS)
+            yield f"Tracking error{self.against}, averaged over years and sizes: {summary}."
 
     def _outcomes(self) -> Iterator[str]:
         tracked = {result.label for result in self.trackers if not ran(result.source, "backtest")}
