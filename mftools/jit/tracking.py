@@ -15,16 +15,15 @@ from typing import NamedTuple
 
 import numpy as np
 from numba import njit
+from numba.extending import register_jitable
 
 from mftools.arrays import Bools, Floats, Ints
 
-_OUT, _BOUND, _FREE = 0, 1, 2
+_OUT, _BOUND, _FREE = np.arange(3)
 # A smaller relative gain is rounding. Ignoring it sends ties to the first column.
 _TIE = 1e-9
 _MOST_SWEEPS = 3  # later ones fit the model better, but not the future
-_kernel = njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract"})
-# Helpers are compiled into the kernel that calls them; wrappers for Python would double the time.
-_helper = njit(error_model="numpy", fastmath={"contract"}, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+_helper = register_jitable(error_model="numpy", fastmath={"contract"})
 
 
 class Problem(NamedTuple):
@@ -73,7 +72,7 @@ def _best_weight(problem: Problem, state: State, j: int) -> float:
 
 
 @_helper
-def _place(problem: Problem, state: State, j: int, status: int, weight: float) -> float:
+def _place(problem: Problem, state: State, j: int, status: np.integer, weight: float) -> float:
     """Give a column a status and a weight, and return the change in cost."""
     direction = _combine(state.inverse, problem.loadings[:, j].copy())
     overlap = _combine(problem.loadings, direction)
@@ -153,7 +152,7 @@ def _try_swap(problem: Problem, state: State, j: int, patience: int) -> tuple[bo
         state.pinned_at.copy(),
         state.status.copy(),
     )
-    loss = _place(problem, trial, j, np.int64(_OUT), 0.0)
+    loss = _place(problem, trial, j, _OUT, 0.0)
     gains = _gains(problem, trial)
     margin = _TIE * abs(gains[j])
     better = 0
@@ -166,7 +165,7 @@ def _try_swap(problem: Problem, state: State, j: int, patience: int) -> tuple[bo
     return False, state
 
 
-@_kernel
+@njit(cache=True, nogil=True, error_model="numpy")
 def _search(problem: Problem, state: State, count: int, start: Ints, patience: Ints) -> Ints:
     for j in start:
         _hold(problem, state, j)

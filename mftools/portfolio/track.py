@@ -76,7 +76,7 @@ def track(
         days = days[in_force]
     strategies = [f"track{count}" for count in n]
     before = [rules.held_before(strategy, market.days[days[0]]) for strategy in strategies]
-    held = [np.flatnonzero(np.isin(market.symbols, incumbents)) for incumbents in before]
+    held: list[Ints] = [np.flatnonzero(np.isin(market.symbols, incumbents)) for incumbents in before]
     reviews = []
     with single_blas_thread(), ThreadPoolExecutor(numba.get_num_threads()) as pool:
         for day in progress(days.tolist(), "reviews"):

@@ -1,0 +1,65 @@
+"""`track` against a published sparse tracker, at N = 50 on Shanghai: time, and tracking error after."""
+
+import time
+
+import numpy as np
+
+import mftools
+from bench.sparse_tracker import penalty_for, sparse_weights
+from mftools.portfolio.risk import WINDOW
+from mftools.portfolio.rules import Rules
+from mftools.portfolio.track import track
+from mftools.portfolio.universe import Universe, review_holdings
+from mftools.stages.files import read_table
+from mftools.tables import Holdings, Market
+from mftools.tables.periods import review_days, schedule_meta
+
+COUNT = 50
+
+
+def past_returns(universe, day):
+    """The candidates with a full history, their returns, and those of the day's cap weights."""
+    market, stocks = universe.market, universe.on(day)
+    prices = market.grid("adj_close", slice(day - WINDOW, day + 1), stocks, carry=True)
+    returns, caps = np.nan_to_num(prices[1:] / prices[:-1] - 1), market.caps(day, stocks)
+    usable = np.isin(stocks, universe.candidates(day, stocks, Rules(), COUNT)) & ~np.isnan(prices[0])
+    return stocks[usable], np.ascontiguousarray(returns[:, usable]), returns @ caps / caps.sum()
+
+
+def test_track_against_majorization_minimization(race, market_path, data_source, quick):
+    start, end, symbols = "2018" if quick else "2015", "2018", ["*.SH"]
+    market = read_table(market_path, Market)
+    reviews, searching, solving = [], 0.0, 0.0
+    for day in review_days(market, start, end, "year").tolist():
+        stocks, returns, index_returns = past_returns(Universe(market, symbols), day)
+        began = time.perf_counter()
+        penalty = penalty_for(returns, index_returns, COUNT)
+        found = time.perf_counter()
+        weights = sparse_weights(returns, index_returns, penalty)
+        searching, solving = searching + found - began, solving + time.perf_counter() - found
+        reviews.append(review_holdings(market, "peer", day, stocks[weights > 0], weights[weights > 0]))
+    theirs = Holdings.concat(reviews).with_meta(**schedule_meta(end, "year"))
+
+    def ours():
+        return track(market, n=[COUNT], start=start, end=end, symbols=symbols)
+
+    everything = mftools.baseline(market, every="month", start=start, end=end, symbols=symbols)
+    reference = mftools.index(everything, market=market, total_return=True)
+
+    def tracking_error(holdings):
+        levels = mftools.index(holdings, market=market, total_return=True)
+        metrics = mftools.evaluate(levels, levels=reference, benchmark="all")
+        return metrics.loc[metrics["period"].str.isdigit(), "tracking_error"].mean()
+
+    our_error, their_error = tracking_error(ours()), tracking_error(theirs)
+    assert len(theirs) >= COUNT * len(reviews)
+    assert our_error < 1.1 * their_error
+    race(
+        f"track, N = {COUNT}, {len(reviews)} yearly reviews, {data_source}",
+        ours,
+        "majorization-minimization, NumPy",
+        solving,
+        target=1,
+        note=f"tracking error {our_error:.2%} against {their_error:.2%}; "
+        f"the peer first needs {searching:.0f} s to find its penalty",
+    )
