@@ -15,7 +15,7 @@ HIGHEST_DEGREE = 15
 
 # No reassociation: `_exp` rounds by adding and subtracting a large number.
 _FLAGS = {"contract", "nnan", "nsz"}
-_ONE, _TWO = np.float32(1), np.float32(2)
+_ZERO, _ONE, _TWO = np.float32(0), np.float32(1), np.float32(2)
 _ROUNDER = np.float32(1.5 * 2**23)
 _LOG2_E = np.float32(1 / np.log(2))
 _LN2_HIGH = np.float32(710 / 1024)
@@ -78,7 +78,7 @@ def _tile(left: Floats, right: Floats, form: int, degree: int) -> Floats:
     values = tile.reshape(tile.size)
     if form == EXP:
         for i in range(len(values)):
-            values[i] = _exp(values[i])
+            values[i] = _exp(min(values[i], _ZERO))  # rounding must not make a distance negative
     elif form == TANH:
         for i in range(len(values)):
             values[i] = _ONE - _TWO / (_exp(_TWO * values[i]) + _ONE)

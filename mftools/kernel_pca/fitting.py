@@ -18,6 +18,7 @@ DENSE_ROWS = 2000
 EXACT_ROWS = 50_000
 _CHECKED_ROWS = 8 * TILE
 _PROJECTED_ROWS = 32 * TILE
+_NARROWEST_RBF = 1e4  # gamma times the factors' total variance
 _LARGEST_VALUE = 1e100
 _LARGEST_TILE_VALUE = 1e14  # its square, summed over rows, must fit float32
 
@@ -70,7 +71,7 @@ def method_for(request: Request, rows: int) -> str:
     return "krylov" if rows <= EXACT_ROWS else "nystrom"
 
 
-def _sketch_size(request: Request, method: str) -> tuple[int, int]:
+def sketch_size(request: Request, method: str) -> tuple[int, int]:
     """Nyström's landmarks and rank: a rough sketch to start Krylov's method, a fine one to stand alone."""
     rank = max(1536, 2 * request.most) if method == "nystrom" else max(512, 2 * request.most)
     return 2 * rank, rank
@@ -84,7 +85,7 @@ def working_bytes(request: Request, rows: int, factors: int) -> int:
         return operands
     if method == "dense":
         return operands + 40 * rows**2
-    landmarks, rank = _sketch_size(request, method)
+    landmarks, rank = sketch_size(request, method)
     sketch = 40 * landmarks**2 + 4 * CHUNK_ROWS * (landmarks + rank)
     if method == "nystrom":
         return operands + max(sketch, 8 * rows * request.most)
@@ -120,7 +121,7 @@ def _by_dense_matrix(request: Request, rows: Floats) -> Fit:
 
 def _by_krylov(request: Request, rows: Floats) -> Fit:
     tiles = Tiles(request.kernel, rows)
-    start = nystrom(request.kernel, rows, *_sketch_size(request, "krylov"), request.seed)
+    start = nystrom(request.kernel, rows, *sketch_size(request, "krylov"), request.seed)
     found = leading_eigenpairs(tiles, start, request.count, request.most, request.tolerance)
     weights = found.vectors * np.sqrt(tiles.unit / found.values).astype(np.float32)
     offsets = np.einsum("i,ij->j", found.means, weights)
@@ -128,7 +129,7 @@ def _by_krylov(request: Request, rows: Floats) -> Fit:
 
 
 def _by_sketch(request: Request, rows: Floats, method: str = "krylov") -> Fit:
-    sketch = nystrom(request.kernel, rows, *_sketch_size(request, method), request.seed)
+    sketch = nystrom(request.kernel, rows, *sketch_size(request, method), request.seed)
     unit = sketch.tiles.unit
     noise = rounding_level(sketch.values, request.kernel.diagonal(rows) / unit)
     count = request.count(sketch.values[sketch.values > noise], sketch.trace)
@@ -161,6 +162,11 @@ def _check_range(kernel: Kernel, rows: Floats) -> None:
         raise DataError(
             f"the kernel ({kernel}) overflows on these factors; "
             "run `mftools standardize` first, or lower --gamma or --degree"
+        )
+    if kernel.name == "rbf" and kernel.gamma * rows.var(axis=0).sum() > _NARROWEST_RBF:
+        raise DataError(
+            f"the kernel ({kernel}) is too narrow for these factors: no two rows are near each other; "
+            "run `mftools standardize` first, or lower --gamma"
         )
 
 
@@ -203,6 +209,9 @@ def project(kernel: Kernel, fitted: Fit, rows: Floats, out: Floats) -> None:
     """Write the rows' components. Tiles are padded, so that later rows cannot change a rounding."""
     tiles = Tiles(kernel, fitted.basis) if fitted.weights.dtype == np.float32 else None
     with one_blas_thread(), np.errstate(over="ignore", invalid="ignore"):
+        if tiles and np.array_equal(rows, fitted.basis):
+            np.subtract(tiles.product(fitted.weights), fitted.offsets, out=out)
+            return
         for chunk in progress(row_blocks(len(rows), _PROJECTED_ROWS if tiles else TILE), "projecting"):
             length = len(rows[chunk])
             padded = np.pad(rows[chunk], ((0, -length % TILE), (0, 0)))

@@ -16,7 +16,7 @@ from mftools.kernel_pca.kernels import Tiles
 from mftools.kernel_pca.nystrom import Nystrom
 from mftools.messages import progress
 
-SPACE_BLOCKS = 4
+SPACE_BLOCKS = 3
 _MOST_PASSES = 200
 _ROUNDING = 1e-6
 
@@ -63,6 +63,13 @@ def _corrections(residuals: Floats, shifts: Floats, values: Floats, vectors: Flo
     return residuals
 
 
+def _expected_values(start: Nystrom, most: int, diagonal: Floats) -> Floats:
+    """Nyström's eigenvalues fall short: give each a part of the trace that they miss."""
+    values = np.pad(start.values, (0, max(0, most - len(start.values))))
+    shortfall = max(0, start.trace - values.sum()) / (2 * len(values))
+    return np.maximum(values + shortfall, rounding_level(values, diagonal))
+
+
 def leading_eigenpairs(
     tiles: Tiles, start: Nystrom, wanted: Callable[[Floats, float], int], most: int, tolerance: float
 ) -> Eigenpairs:
@@ -74,8 +81,7 @@ def leading_eigenpairs(
     n = len(tiles.basis)
     diagonal = tiles.kernel.diagonal(tiles.basis) / tiles.unit
     guesses = start.vectors(tiles.basis)
-    hoped = np.pad(start.values, (0, most)).clip(min=rounding_level(start.values, diagonal))
-    width = block_width(wanted(hoped, start.trace))
+    width = block_width(wanted(_expected_values(start, most, diagonal), start.trace))
     space = np.empty((n, SPACE_BLOCKS * block_width(most)), np.float32)
     images = np.empty_like(space)
     unguessed = np.random.default_rng(0).standard_normal((n, max(0, width - len(start.values))), np.float32)
@@ -111,7 +117,8 @@ def leading_eigenpairs(
         if not unsettled[:count].any():
             count = int((values[:count] > noise).sum())
             vectors = times(space[:, :used], rotation[:, :count])
-            error = float(errors[:count].max(initial=tiles.precision))
+            # Rounding also moves every eigenvalue by a small part of the noise level.
+            error = float((errors[:count] + 0.01 * noise / values[:count]).max(initial=tiles.precision))
             return Eigenpairs(values[:count], vectors, trace, means, error)
 
         block = _corrections(

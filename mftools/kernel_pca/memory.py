@@ -6,7 +6,7 @@ from typing import Annotated
 
 from mftools.bounds import Bound
 from mftools.errors import DataError
-from mftools.kernel_pca.fitting import EXACT_ROWS, Request, working_bytes
+from mftools.kernel_pca.fitting import Request, method_for, sketch_size, working_bytes
 from mftools.kernel_pca.schedule import Window
 from mftools.tables import Panel
 
@@ -33,7 +33,9 @@ def require_memory(budget: str, panel: Panel, fits: Sequence[tuple[Window, Reque
         rows = len(window.training)
         count = min(request.most, factors if request.kernel.name == "linear" else rows)
         peak = max(peak, held + 8 * rows * factors + working_bytes(request, rows, factors))
-        held += 2 * min(rows, EXACT_ROWS) * (8 * factors + 4 * count)  # the fit, and its copy in the model
+        basis = rows if method_for(request, rows) != "nystrom" else sketch_size(request, "nystrom")[0]
+        held += (fitted := basis * (8 * factors + 4 * count))
+        result += fitted  # its copy in the model table
         result += (rows + len(window.scored)) * (row_bytes + 8 * count)
     if (needed := max(peak, held + result)) > as_bytes(budget):
         most = max(request.most for _, request in fits)

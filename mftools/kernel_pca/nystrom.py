@@ -65,11 +65,16 @@ def nystrom(kernel: Kernel, rows: Floats, landmarks: int, rank: int, seed: int) 
     gram -= len(rows) * np.outer(drift, drift)
 
     # With features F and FᵀF = L Lᵀ, F diag(signs) Fᵀ has the eigenvalues of Lᵀ diag(signs) L.
-    gram[np.diag_indices_from(gram)] *= 1 + 1e-6
-    lower = np.linalg.cholesky(gram)
-    signed = np.sign(sizes)[:, None] * lower
-    values, rotation = np.linalg.eigh(lower.T @ signed)
-    weights = whitening @ (signed @ (rotation / values))
+    # L is no Cholesky factor, because a few extreme rows can make FᵀF singular in float32.
+    spreads, axes = np.linalg.eigh(gram)
+    kept = spreads > _SMALLEST * spreads.max(initial=0)
+    root = axes[:, kept] * np.sqrt(spreads[kept])
+    values, directions = spreads[kept], root
+    if (sizes < 0).any():
+        signed = np.sign(sizes)[:, None] * root
+        values, rotation = np.linalg.eigh(root.T @ signed)
+        directions = signed @ rotation
+    weights = whitening @ (directions / values)
     means = rough_means + sums / len(rows)
     trace = kernel.diagonal(rows).sum() / tiles.unit - len(rows) * means.mean()
     return Nystrom(tiles, means, weights[:, ::-1], values[::-1], float(trace))

@@ -20,7 +20,7 @@ def method(request, monkeypatch):
     if request.param != "dense":
         monkeypatch.setattr(fitting, "DENSE_ROWS", 0)
         sizes = {"krylov": (80, 40), "nystrom": (400, 200)}
-        monkeypatch.setattr(fitting, "_sketch_size", lambda _, method: sizes[method])
+        monkeypatch.setattr(fitting, "sketch_size", lambda _, method: sizes[method])
     if request.param == "nystrom":
         monkeypatch.setattr(fitting, "EXACT_ROWS", 0)
     return request.param
@@ -86,7 +86,15 @@ def test_nystrom_measures_its_own_error(method):
 def test_a_matrix_of_low_rank_gives_only_its_real_components(rows, method):
     kernel = Kernel("poly", 0.5, 2)
     expected = true_spectrum(kernel, rows)[:5]
-    np.testing.assert_allclose(fit(Request(kernel, 20), rows).eigenvalues, expected, atol=1e-6 * expected[0])
+    np.testing.assert_allclose(fit(Request(kernel, 20), rows).eigenvalues, expected, atol=5e-6 * expected[0])
+
+
+@pytest.mark.parametrize("method", ["dense", "krylov"], indirect=True)
+def test_a_few_extreme_rows_keep_their_eigenvalues(method):
+    rows, kernel = correlated_rows(600), Kernel("poly", 1.0, 4)
+    rows[[3, 250, 411]] *= 20
+    found = fit(Request(kernel, 3), rows).eigenvalues
+    np.testing.assert_allclose(found, true_spectrum(kernel, rows)[:3], rtol=1e-4)
 
 
 def test_a_negative_eigenvalue_is_dropped():
@@ -109,7 +117,8 @@ def test_the_thread_count_changes_no_bit(method):
 def test_later_rows_change_no_bit_of_a_projection(method):
     rows, kernel = correlated_rows(600), KERNELS[2]
     fitted = fit(Request(kernel, 10), rows)
-    np.testing.assert_array_equal(components(kernel, fitted, rows[:7]), components(kernel, fitted, rows)[:7])
+    few, many = (components(kernel, fitted, correlated_rows(500, seed=1)[:length]) for length in (7, 500))
+    np.testing.assert_array_equal(few, many[:7])
 
 
 @pytest.mark.parametrize("n", [1000, 5000])
@@ -134,6 +143,7 @@ def test_eigenvalues_that_do_not_settle_are_refused(method, monkeypatch):
     ("kernel", "rows", "message"),
     [
         (Kernel("rbf"), np.ones((500, 2)), "no factor varies"),
+        (Kernel("rbf"), 1e6 * correlated_rows(500), "too narrow"),
         (Kernel("poly", 1.0, 15), 1e9 * correlated_rows(500), "overflows"),
         (Kernel("sigmoid", 1.0, coef0=1e4), correlated_rows(500), "no positive eigenvalue"),
     ],

@@ -15,7 +15,7 @@ def elementwise(form, arguments, degree=1):
 
 
 def test_exp_is_within_its_relative_bound():
-    x = np.linspace(-50, 1, 400_001, dtype=np.float32)
+    x = np.linspace(-50, 0, 400_001, dtype=np.float32)
     assert np.abs(elementwise(jit.EXP, x) / np.exp(x.astype(float)) - 1).max() < 3e-7
 
 
