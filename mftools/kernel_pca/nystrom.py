@@ -44,7 +44,10 @@ def nystrom(kernel: Kernel, rows: Floats, landmarks: int, rank: int, seed: int) 
 
     Cutting W is what keeps this stable for an indefinite kernel, whose signs are kept.
     """
-    chosen = np.random.default_rng(seed).permutation(len(rows))[:landmarks]
+    diagonal = kernel.diagonal(rows)
+    # Long rows rule a polynomial's spectrum, so half of a row's chance goes by its k(x, x).
+    chances = np.abs(diagonal) + np.abs(diagonal).mean() + np.finfo(np.float32).tiny
+    chosen = np.argsort(np.random.default_rng(seed).exponential(1 / chances))[:landmarks]
     tiles = Tiles(kernel, rows[np.sort(chosen)])
     own = tiles.matrix(tiles.basis).astype(np.float64)
     rough_means = own.mean(axis=0)
@@ -76,5 +79,7 @@ def nystrom(kernel: Kernel, rows: Floats, landmarks: int, rank: int, seed: int) 
         directions = signed @ rotation
     weights = whitening @ (directions / values)
     means = rough_means + sums / len(rows)
-    trace = kernel.diagonal(rows).sum() / tiles.unit - len(rows) * means.mean()
+    # The mean of K is the squared length of the rows' mean, expanded about the landmarks' mean.
+    overall = 2 * means.mean() - rough_means.mean() + np.sign(sizes) @ drift**2
+    trace = diagonal.sum() / tiles.unit - len(rows) * overall
     return Nystrom(tiles, means, weights[:, ::-1], values[::-1], float(trace))

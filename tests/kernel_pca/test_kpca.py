@@ -138,7 +138,8 @@ def test_a_job_over_the_memory_budget_is_refused_before_any_work(monkeypatch):
         mftools.kpca(panel_of(stocks=2000, months=40), train_end="2017-04", memory="500MB")
 
 
-def test_80000_rows_use_nystrom_and_say_so(caplog):
+def test_80000_rows_use_nystrom_and_say_so(caplog, monkeypatch):
+    monkeypatch.setattr(fitting, "sketch_size", lambda *_: (400, 200))
     with caplog.at_level(logging.INFO, "mftools"):
         result = mftools.kpca(panel_of(stocks=2000, months=40), components=5, train_end="2017-04")
     assert "Nyström" in caplog.text
