@@ -80,8 +80,8 @@ def test_a_real_replay_over_holidays(real, tmp_path, monkeypatch, capsys):
 def test_a_fit_is_reused_until_its_refit_is_due(folder, monkeypatch):
     fits, fit = [], kpca.fit
     monkeypatch.setattr(kpca, "fit", lambda *a, **k: fits.append(1) or fit(*a, **k))
-    write_recipe("r.toml", *RECIPES["kernel PCA"])
-    counts = [(evening(day), len(fits)) for day in ("2017-01-03", "2017-02-28", "2017-04-28")]
+    write_recipe("r.toml", RECIPES["kernel PCA"][0] | {"every": "month"}, *RECIPES["kernel PCA"][1:])
+    counts = [(evening(day), len(fits)) for day in ("2017-01-03", "2017-02-28", "2017-03-31")]
     assert counts == [(0, 1), (0, 1), (0, 2)]
     assert {path.suffix for path in snapshot()} == {".parquet", ".json", ".csv"}
 

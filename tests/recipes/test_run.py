@@ -68,10 +68,9 @@ def test_an_unknown_section_is_refused(folder):
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "gbk"])
 def test_a_recipe_as_windows_saves_it(folder, encoding):
-    text = '# 最大的五只股票\r\n[[Stage]]\r\nCommand = "Baseline"\r\ninput = "market.parquet"\r\nkind = "largest"\r\n'
-    Path("r.toml").write_bytes(
-        f'{text}n = "5"\r\nstart = 2018-01-02\r\nMax-Weight = 0.2\r\n'.encode(encoding)
-    )
+    lines = ["# 最大的五只股票", "[[Stage]]", 'Command = "Baseline"', 'input = "market.parquet"']
+    lines += ['kind = "largest"', 'n = "5"', "start = 2018-01-02", "Max-Weight = 0.2"]
+    Path("r.toml").write_bytes("\r\n".join(lines).encode(encoding))
     expected = mftools.baseline("market.parquet", kind="largest", n=5, start=2018, max_weight=0.2)
     pd.testing.assert_frame_equal(mftools.run("r.toml"), expected)
 

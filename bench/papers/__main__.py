@@ -1,0 +1,43 @@
+"""Rebuild docs/papers.md and its figure from the real data: python -m bench.papers FOLDER."""
+
+import tempfile
+from pathlib import Path
+
+import fire
+
+import mftools
+from bench.papers import kernel_pca, manifold, tracking
+from bench.papers.page import DOCS
+
+HEAD = """# The papers, measured
+
+`make papers DATA=FOLDER` writes this page. The folder holds `prices/`, `indexes.csv`,
+`csi300_members.csv`, `statements.csv.gz` and `macro.csv`, itself or under `china/`. The recipes are in
+[recipes/](recipes/).
+
+The data is 2009–2018: every Shanghai A share, delisted ones too, and the Shenzhen members of the CSI 300.
+Prices were compiled by Xing Buxing (邢不行), via ganlei333/stockdata. Index levels are from
+konhay/easy-quant, HankXiong/Portfolio-Optimizer and MoyangFlower/stock_strategies; members from
+unliftedq/index-constitution; statements from Eastmoney, via
+songjian/update-company-financial-data-from-eastmoney.com and YangAi/china-company-database; macro series
+from Dao1023/trade. None of it is part of this project."""
+
+
+@fire.decorators.SetParseFn(str)
+def main(data: str) -> None:
+    source = Path(data, "china") if Path(data, "china").is_dir() else Path(data)
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        mftools.ingest_prices(source / "prices", out=folder / "market.parquet")
+        mftools.ingest_levels(source / "indexes.csv", out=folder / "indexes.parquet")
+        mftools.ingest_members(source / "csi300_members.csv", out=folder / "members.parquet")
+        mftools.ingest_statements(source / "statements.csv.gz", out=folder / "statements.parquet")
+        mftools.ingest_macro(source / "macro.csv", out=folder / "macro.parquet")
+        reference = source.parent / "expected" / "shanghai_all.csv"
+        sections = [manifold.section(folder), tracking.section(folder, reference), kernel_pca.section(folder)]
+    (DOCS / "papers.md").write_text("\n\n".join([HEAD, *sections]) + "\n", "utf-8")
+    print(DOCS / "papers.md")
+
+
+if __name__ == "__main__":
+    fire.Fire(main)

@@ -1,0 +1,96 @@
+"""Tracking error of every method and control, and the README's figure."""
+
+from pathlib import Path
+
+import pandas as pd
+from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
+
+import mftools
+from bench.papers.manifold import SEEDS, SHANGHAI, SIZES, yearly
+from bench.papers.page import DOCS, table
+
+DRAWN = {
+    "largest N": ("#7f7f7f", "--"),
+    "random N": ("#b5b5b5", "--"),
+    "manifold index, as published": ("#d55e00", "-"),
+    "largest N, tracking weights": ("#56b4e9", "--"),
+    "`track`": ("#0050a0", "-"),
+}
+
+
+def _figure(errors: pd.DataFrame) -> None:
+    figure = Figure((7.5, 3.8), layout="constrained")
+    axes = figure.subplots()
+    for name, (colour, line) in DRAWN.items():
+        label = name.replace("`track`", "mftools track")
+        axes.plot(SIZES, errors.loc[name, SIZES], line, marker="o", markersize=4, color=colour, label=label)
+    axes.set(xlabel="stocks held", ylabel="tracking error a year", xticks=SIZES, ylim=(0, None))
+    axes.set_title("Following all Shanghai stocks with a few, 2015–2018", loc="left")
+    axes.yaxis.set_major_formatter(PercentFormatter(1, 0))
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.grid(axis="y", alpha=0.3)
+    axes.legend(frameon=False)
+    figure.savefig(DOCS / "tracking-error.png", dpi=110, metadata={"Software": None})
+
+
+def section(folder: Path, reference: Path) -> str:
+    market, spectrum = folder / "market.parquet", folder / "manifold-spectrum.parquet"
+    everything = mftools.index(mftools.baseline(market, every="month", **SHANGHAI), market=market)
+    benchmark = mftools.ingest_levels(reference, total_return=True) if reference.exists() else everything
+
+    def baseline(kind: str, **flags: object) -> pd.DataFrame:
+        return mftools.baseline(market, kind=kind, n=SIZES, **SHANGHAI, **flags)
+
+    def tracked(holdings: pd.DataFrame) -> pd.DataFrame:
+        return mftools.weigh(holdings, market=market, by="tracking")
+
+    def measured(portfolios: list[pd.DataFrame]) -> dict[object, float]:
+        levels = [mftools.index(holdings, market=market, total_return=True) for holdings in portfolios]
+        rows = pd.concat(yearly(mftools.evaluate(each, levels=benchmark)) for each in levels)
+        turnover = pd.concat(mftools.part(each, "turnover") for each in levels)["turnover"].mean()
+        by_n = rows.groupby("n")["tracking_error"].mean().rename(int).to_dict()
+        return by_n | {"mean": rows["tracking_error"].mean(), "turnover": turnover}
+
+    panel = mftools.factors(market, statements=folder / "statements.parquet", every="year", **SHANGHAI)
+    with_factors = mftools.curves(market, factors=mftools.standardize(panel), **SHANGHAI)
+    published = mftools.select(spectrum, n=SIZES)
+    portfolios = {
+        "largest N": [baseline("largest")],
+        "random N": [baseline("random", seed=seed) for seed in SEEDS],
+        "manifold index, as published": [published],
+        "manifold index, with `curves --factors`": [
+            mftools.select(mftools.affinity(mftools.knn(with_factors)), n=SIZES)
+        ],
+        "largest N, tracking weights": [tracked(baseline("largest"))],
+        "manifold index, tracking weights": [tracked(published)],
+        "40% anchors and manifold, tracking weights": [
+            tracked(mftools.select(spectrum, n=SIZES, anchors=0.4))
+        ],
+        "40% anchors and random, tracking weights": [
+            tracked(baseline("random", seed=seed, anchors=0.4)) for seed in SEEDS
+        ],
+        "`track`": [mftools.track(market, n=SIZES, **SHANGHAI)],
+        "`track --buffer 0.5`": [mftools.track(market, n=SIZES, buffer=0.5, **SHANGHAI)],
+        "every stock, reviewed yearly": [mftools.baseline(market, **SHANGHAI)],
+    }
+    errors = pd.DataFrame({name: measured(holdings) for name, holdings in portfolios.items()}).T
+    _figure(errors)
+    with_manifold, with_random = (
+        errors["mean"][f"40% anchors and {rest}, tracking weights"] for rest in ("manifold", "random")
+    )
+    verdict = "helps" if with_manifold < with_random - 0.001 else "adds next to nothing"
+    composite = yearly(mftools.evaluate(everything, levels=folder / "indexes.parquet", benchmark="000001.SH"))
+    return f"""## Past the paper: tracking error
+
+Shanghai A shares, 2015–2018, reviewed yearly. Total returns against all Shanghai stocks by market cap,
+averaged over the four years; random choices are the mean of {len(SEEDS)} seeds. Turnover is one-way, for each
+review. `track` was tuned on 2011–2014 only.
+
+{table(errors, ".2%", "N")}
+
+Beside anchors and tracking weights, the manifold {verdict}: {with_manifold:.2%}, against {with_random:.2%}
+with random stocks in its place.
+
+As a check on `index`, `baseline --kind all --every month` follows the official Composite with a Pearson of
+{", ".join(f"{row.pearson:.3f} in {row.period}" for row in composite.itertuples())}."""

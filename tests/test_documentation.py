@@ -1,0 +1,67 @@
+"""Every command in the docs and in --help runs as typed, and every link leads somewhere."""
+
+import inspect
+import re
+import shlex
+import shutil
+import textwrap
+import tomllib
+
+import pytest
+
+from mftools.recipes.recipe import Recipe
+from mftools.stages.flags import command
+from mftools.stages.registry import STAGES
+from tests.support import ROOT, SAMPLES, shell
+
+PAGES = {page.name: page for page in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]}
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", PAGES[page].read_text("utf-8"), re.DOTALL | re.MULTILINE)
+
+
+@pytest.fixture
+def checkout(tmp_path):
+    shutil.copytree(SAMPLES, tmp_path / "data_samples")
+    return tmp_path
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "(?:sh|python)")])
+def test_a_pages_commands(checkout, page):
+    programs = [f"python -c {shlex.quote(program)}" for program in blocks(page, "python")]
+    done = shell("\n".join([*blocks(page, "sh"), *programs]), checkout)
+    assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.parametrize("name", STAGES)
+def test_a_commands_example(checkout, name):
+    example = textwrap.dedent(inspect.getdoc(command(name).function).partition("\nExample:\n")[2])
+    done = shell(example, checkout)
+    assert f"mftools {name}" in example
+    assert done.returncode == 0, done.stderr
+
+
+def test_the_crontab_line_with_its_recipe(tmp_path, sample_market):
+    line = blocks("cron.md", "crontab")[0].split(maxsplit=5)[5].strip()
+    (tmp_path / "recipe.toml").write_text(blocks("cron.md", "toml")[0])
+    (tmp_path / "positions.csv").write_text("symbol,shares\n600000.SH,1000\n")
+    sample_market.query("'2018' <= date").to_csv(tmp_path / "export.csv", index=False)
+    line = line.replace("/opt/mftools/bin/", "").replace("/srv/index", str(tmp_path))
+    done = shell(f"{line} --as-of 2018-12-28", "/")
+    assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
+    assert (tmp_path / "state/current/orders/2018-12-28.csv").read_text("utf-8").count(",buy,") > 30
+
+
+@pytest.mark.parametrize("recipe", sorted((ROOT / "docs" / "recipes").iterdir()), ids=lambda path: path.name)
+def test_the_papers_recipes_are_valid(recipe):
+    assert len(Recipe.read(recipe, SAMPLES).steps()) == len(tomllib.loads(recipe.read_text())["stage"])
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_links(page):
+    for target, _, anchor in re.findall(r"\]\(([\w./-]+)(#([\w-]+))?\)", PAGES[page].read_text("utf-8")):
+        assert (linked := PAGES[page].parent / target).exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", linked.read_text("utf-8"), re.MULTILINE)
+            assert anchor in [heading.lower().replace(" ", "-") for heading in headings]
