@@ -12,6 +12,7 @@ from mftools.tables import Market
 # distribution. Index providers absorb both in the divisor.
 LARGEST_DIVIDEND = 0.12
 _ROUNDING = 1e-9
+_FEW_SHARES = 1e-3
 
 
 @dataclass(frozen=True)
@@ -53,8 +54,10 @@ def moves(market: Market, days: slice, stocks: Any) -> Moves:
     # What is left of the drop once the new shares have explained theirs. If they explain more than
     # all of it, they were paid for (rights, a placement) and only the drop itself can be trusted.
     beside_issue, alone = 1 - reference * issued / last, 1 - reference / last
-    with_issue = (np.abs(issued - 1) > 1e-3) & (beside_issue >= 0) & (beside_issue <= LARGEST_DIVIDEND)
-    without_issue = (np.abs(alone) <= LARGEST_DIVIDEND) & (np.abs(issued - 1) <= 1e-3)
+    # Fewer shares are a consolidation only if the price rises with them. Otherwise they were bought back.
+    changed = (issued > 1 + _FEW_SHARES) | ((issued < 1 - _FEW_SHARES) & (beside_issue < -alone))
+    with_issue = changed & (beside_issue >= 0) & (beside_issue <= LARGEST_DIVIDEND)
+    without_issue = ~changed & (np.abs(alone) <= LARGEST_DIVIDEND)
     split[ex_days] = np.select([with_issue, without_issue], [issued, 1.0], last / reference)
     dividend[ex_days] = np.select([with_issue, without_issue], [beside_issue, alone], 0.0) * last
     return Moves(close, growth, split, dividend, shares)

@@ -37,6 +37,9 @@ class Stretch:
 
 
 def share_growth(counts: Floats) -> Floats:
+    """Against the last count known, so that a change during a gap in the counts is not lost."""
+    last_known = np.maximum.accumulate(np.arange(len(counts))[:, None] * ~np.isnan(counts))
+    counts = np.take_along_axis(counts, last_known, axis=0)
     ratio = np.nan_to_num(counts / np.concatenate([counts[:1], counts[:-1]]), nan=1.0)
     return np.where(np.abs(ratio - 1) < _SHARE_NOISE, 1.0, ratio)
 

@@ -124,3 +124,24 @@ def test_real_corporate_actions(real, symbol, day, price_change):
     np.testing.assert_allclose(levels["level"].pct_change()[1:], traded, atol=1e-9)
     if price_change:
         assert traded.iloc[0] == pytest.approx(price_change, abs=0.01)
+
+
+@pytest.mark.parametrize(("close", "level"), [(9.999999, 1000), (10.000001, 1000), (9.9, 990)])
+def test_a_buyback_is_no_loss_beside_a_dividend_or_a_rounded_adjustment(close, level):
+    market = market_of({"A": [10, close]}, adj_close={"A": [10, 10]}, shares={"A": [100, 95]})
+    assert mftools.index(ONLY_A, market=market)["level"][1] == pytest.approx(level)
+
+
+@pytest.mark.parametrize(("close", "level"), [(12.5, 1000), (12.375, 990)])
+def test_a_consolidation_loses_only_a_dividend_paid_beside_it(close, level):
+    market = market_of({"A": [10, close]}, adj_close={"A": [10, 10]}, shares={"A": [100, 80]})
+    assert mftools.index(ONLY_A, market=market)["level"][1] == pytest.approx(level)
+
+
+def test_a_split_during_a_gap_in_the_share_counts_keeps_the_weight():
+    market = market_of(
+        {"A": [10, 5, 5, 10], "B": [10] * 4},
+        adj_close={"A": [10, 10, 10, 20]},
+        shares={"A": [100, np.nan, 200, 200]},
+    )
+    assert list(mftools.index(HALVES, market=market)["level"]) == pytest.approx([1000, 1000, 1000, 1500])
