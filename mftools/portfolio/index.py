@@ -6,10 +6,11 @@ import numpy as np
 
 from mftools.arrays import Bools, Floats, Ints
 from mftools.bounds import Positive, When
-from mftools.errors import DataError, some
+from mftools.errors import DataError
 from mftools.messages import log
 from mftools.portfolio.actions import moves
 from mftools.portfolio.divisor import causes, share_growth, stretch
+from mftools.portfolio.reviews import positions, priced_day
 from mftools.portfolio.turnover import constituents, one_way_turnover
 from mftools.tables import Delistings, Holdings, Levels, Market, Summary
 from mftools.tables.periods import last_day_in_force
@@ -52,15 +53,12 @@ def _one_index(
 ) -> tuple[Levels, Summary, Summary]:
     """One strategy's levels, divisor log and turnover."""
     reviews = [held.take(rows) for rows in held.runs("date")]
-    starts = [int(market.day_of(review["date"][0])) for review in reviews]
+    starts = [priced_day(market, review["date"][0], market.stocks_of(review["symbol"])) for review in reviews]
     level, divisor, value = {False: base, True: base}, np.nan, base
     series, changes, turnover = [], [], []
     drifted: tuple[Ints, Floats] | None = None
     for review, start, stop in zip(reviews, starts, [*starts[1:], last_day], strict=True):
         days, stocks = slice(start, stop + 1), market.stocks_of(review["symbol"])
-        if start < 0 or (market.first_days[stocks] > start).any():
-            unpriced = review["symbol"][market.first_days[stocks] > start]
-            raise DataError(f"the market has no price for {some(unpriced)} on or before {review['date'][0]}")
         weights, dates = review["weight"] / review["weight"].sum(), market.days[days]
         moved, listed = moves(market, days, stocks), _still_listed(market, days, stocks, delistings)
         counts = _followed_counts(market, days, stocks, weights, rule)
@@ -137,7 +135,7 @@ def index(
         )
     if not due.all() and not end:
         log.warning("holdings dated after %s are left out: the prices end there", market.days[last_day])
-    holdings = holdings.take(due)
+    holdings = positions(holdings.take(due))
     results = {
         strategy: _one_index(held, market, last_day, total_return, base, shares, delistings)
         for strategy, held in holdings.groups("strategy")

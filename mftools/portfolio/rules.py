@@ -8,6 +8,7 @@ import numpy as np
 from mftools.arrays import Bools, Ints, Strings
 from mftools.bounds import NonNegative, Whole
 from mftools.errors import DataError
+from mftools.portfolio.reviews import positions
 from mftools.tables import Holdings, Market, Table
 
 LIQUIDITY_DAYS = 60
@@ -92,7 +93,7 @@ class Rules:
             return np.array([], str)
         if len(np.unique(held["strategy"])) > 1:
             held = held.take(held["strategy"] == strategy)
-        held = held.take(held["date"] < date)
+        held = positions(held.take(held["date"] < date))
         return held["symbol"][held["date"] == held["date"].max()] if len(held) else np.array([], str)
 
     def reach(self, n: int) -> int:

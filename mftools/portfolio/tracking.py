@@ -7,11 +7,11 @@ import numpy as np
 
 from mftools.arrays import Floats, Ints
 from mftools.errors import DataError, some
+from mftools.portfolio.reviews import positions, priced_day
 from mftools.portfolio.risk import RiskModel, risk_model
 from mftools.portfolio.universe import Universe
 from mftools.portfolio.weights import capped
 from mftools.tables import Holdings, Market
-from mftools.tables.periods import LONGEST_HOLIDAY
 
 # Every stock keeps this share of an equal weight, so that N stocks stay N stocks.
 FLOOR = 0.02
@@ -29,25 +29,11 @@ def target_weights(market: Market, target: Holdings, day: int) -> tuple[Ints, Fl
     if dates[0] > market.days[day]:
         raise DataError(f"--target begins on {dates[0]}, after the review of {market.days[day]}; start later")
     date = dates[dates <= market.days[day]][-1]
-    latest = target.take((dates == date) & (target["weight"] > 0))
+    latest = positions(target.take(dates == date))
     stocks = market.stocks_of(latest["symbol"])
     then, now = market.grid("adj_close", [priced_day(market, date, stocks), day], stocks, carry=True)
     values = latest["weight"] * now / then
     return stocks, values / values.sum()
-
-
-def priced_day(market: Market, date: np.datetime64, stocks: Ints) -> int:
-    """The last trading day on or before a date, by which all these stocks must have had a price."""
-    if date > market.days[-1] + LONGEST_HOLIDAY:
-        raise DataError(
-            f"holdings are dated {date}, but the market ends on {market.days[-1]}; add its later days"
-        )
-    day = int(market.day_of(date))
-    if (unpriced := market.first_days[stocks] > day).any():
-        raise DataError(
-            f"the market has no price on or before {date} for {some(market.symbols[stocks][unpriced])}"
-        )
-    return day
 
 
 @dataclass(frozen=True)

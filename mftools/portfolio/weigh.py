@@ -9,8 +9,9 @@ from mftools.arrays import Floats, Ints
 from mftools.bounds import Share
 from mftools.errors import DataError, UsageError
 from mftools.messages import progress
+from mftools.portfolio.reviews import positions, priced_day
 from mftools.portfolio.risk import SHORTEST_HISTORY
-from mftools.portfolio.tracking import Tracker, priced_day
+from mftools.portfolio.tracking import Tracker
 from mftools.portfolio.universe import Universe
 from mftools.portfolio.weights import capped, require_room, sizes
 from mftools.tables import Delistings, Holdings, Market, Members
@@ -61,7 +62,8 @@ def weigh(
 ) -> Holdings:
     """Give any holdings new weights. The stocks, dates, strategy names and other columns stay.
 
-    A stock that tracking has no use for is not dropped: it keeps 2% of an equal weight.
+    A row of weight 0 is no holding, and is dropped. A stock that tracking has no use for is not: it
+    keeps 2% of an equal weight.
 
     Args:
         holdings: Any holdings.
@@ -84,6 +86,7 @@ def weigh(
     if by == "tracking" and not says_what_to_follow:
         _require_same_universe(holdings)
 
+    holdings = positions(holdings)
     dates, names, strategies = holdings["date"], holdings["symbol"], holdings.column("strategy")
     weights = np.empty(len(holdings))
     reviews: dict[np.datetime64, list[slice]] = {}

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from mftools.portfolio.reviews import positions
 from mftools.reporting import figures
 from mftools.reporting.evidence import Evidence, by_strategy, leads_to
 from mftools.reporting.page import Block, Grid, Picture, Row, Section, number
@@ -35,7 +36,7 @@ def _constituents(evidence: Evidence) -> Iterator[Block]:
     found = evidence.parts("constituents")
     for holdings, _ in evidence.of_kind(Holdings):
         if not any(leads_to(holdings, source) for _, source in found):
-            found.append((_latest(holdings), holdings))
+            found.append((_latest(positions(holdings)), holdings))
     lists = {
         label: rows for label, _, rows, _ in sorted(by_strategy(found), key=lambda each: Name.of(each[0]))
     }

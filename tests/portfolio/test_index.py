@@ -87,7 +87,7 @@ def test_a_rebalance_keeps_the_level_and_reports_turnover():
 
 def test_holdings_without_prices_are_refused():
     market = market_of({"A": [10, 10], "B": [None, 10]})
-    with pytest.raises(DataError, match="no price for B on or before 2017-01-02"):
+    with pytest.raises(DataError, match="no price on or before 2017-01-02 for B"):
         mftools.index(HALVES, market=market)
     with pytest.raises(DataError, match="no prices for Z"):
         mftools.index(holdings_of("2017-01-02", {"Z": 1.0}), market=market)
@@ -145,3 +145,10 @@ def test_a_split_during_a_gap_in_the_share_counts_keeps_the_weight():
         shares={"A": [100, np.nan, 200, 200]},
     )
     assert list(mftools.index(HALVES, market=market)["level"]) == pytest.approx([1000, 1000, 1000, 1500])
+
+
+def test_a_stock_of_weight_zero_needs_no_price():
+    market = market_of({"A": [10, 11], "B": [None, 5]})
+    levels = mftools.index(holdings_of("2017-01-02", {"A": 1.0, "B": 0.0}), market=market)
+    assert list(levels["level"]) == pytest.approx([1000, 1100])
+    assert list(mftools.part(levels, "constituents")["symbol"]) == ["A"]

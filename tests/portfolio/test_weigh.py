@@ -95,3 +95,11 @@ def test_holdings_chosen_among_members_are_not_silently_fitted_to_the_whole_mark
 def test_what_cannot_be_done_is_refused(holdings, flags, error, message):
     with pytest.raises(error, match=message):
         mftools.weigh(holdings, **{"market": SMALL} | flags)
+
+
+def test_a_stock_of_weight_zero_is_not_bought():
+    grid = holdings_of("2017-01-05", {"A": 0.5, "B": 0.5, "C": 0.0, "LATE": 0.0})
+    weighed = mftools.weigh(grid, market=SMALL)
+    assert dict(zip(weighed["symbol"], weighed["weight"], strict=True)) == pytest.approx(
+        {"A": 0.25, "B": 0.75}
+    )
