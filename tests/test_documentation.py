@@ -9,6 +9,7 @@ import tomllib
 
 import pytest
 
+import mftools
 from mftools.recipes.recipe import Recipe
 from mftools.stages.flags import command
 from mftools.stages.registry import STAGES
@@ -46,7 +47,10 @@ def test_the_crontab_line_with_its_recipe(tmp_path, sample_market):
     line = blocks("cron.md", "crontab")[0].split(maxsplit=5)[5].strip()
     (tmp_path / "recipe.toml").write_text(blocks("cron.md", "toml")[0])
     (tmp_path / "positions.csv").write_text("symbol,shares\n600000.SH,1000\n")
-    sample_market.query("'2018' <= date").to_csv(tmp_path / "export.csv", index=False)
+    mftools.write(sample_market.query("date < '2018-12-20'"), tmp_path / "market.parquet")
+    sample_market.query("'2018-12' <= date").drop(columns="adj_close").to_csv(
+        tmp_path / "export.csv", index=False
+    )
     line = line.replace("/opt/mftools/bin/", "").replace("/srv/index", str(tmp_path))
     done = shell(f"{line} --as-of 2018-12-28", "/")
     assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
@@ -61,7 +65,8 @@ def test_the_papers_recipes_are_valid(recipe):
 @pytest.mark.parametrize("page", PAGES)
 def test_links(page):
     for target, _, anchor in re.findall(r"\]\(([\w./-]+)(#([\w-]+))?\)", PAGES[page].read_text("utf-8")):
-        assert (linked := PAGES[page].parent / target).exists(), target
+        linked = PAGES[page].parent / target
+        assert linked.exists(), target
         if anchor:
             headings = re.findall(r"^#+ (.*)", linked.read_text("utf-8"), re.MULTILINE)
             assert anchor in [heading.lower().replace(" ", "-") for heading in headings]

@@ -1,5 +1,6 @@
 """The entry point: find the command, and turn any failure into one message and an exit code."""
 
+import gc
 import os
 import sys
 
@@ -97,4 +98,10 @@ def invoke(words: list[str]) -> int:
 def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
-    sys.exit(invoke(sys.argv[1:]))
+    # Start-up is most of a short command. Imports make many objects and no garbage, and idle BLAS threads
+    # would spin on the cores that the other stages of a pipe need.
+    gc.set_threshold(200_000)
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")
+    code = invoke(sys.argv[1:])
+    gc.freeze()  # or Python searches them all for cycles on its way out
+    sys.exit(code)

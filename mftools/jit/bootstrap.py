@@ -15,8 +15,7 @@ _ONE = np.uint64(1)
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 
-@intrinsic
-def _wide_product(_context: Any, _a: Any, _b: Any) -> Any:
+def _typed_wide_product(_context: Any, _a: Any, _b: Any) -> Any:
     """The high and low words of a 64 × 64 bit product: one instruction, which Numba has no name for."""
 
     def emit(context: Any, builder: Any, signature: Any, factors: Any) -> Any:
@@ -26,6 +25,9 @@ def _wide_product(_context: Any, _a: Any, _b: Any) -> Any:
         return context.make_tuple(builder, signature.return_type, halves)
 
     return types.UniTuple(types.uint64, 2)(types.uint64, types.uint64), emit
+
+
+_wide_product: Any = intrinsic(_typed_wide_product)
 
 
 @njit

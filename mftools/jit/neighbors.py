@@ -19,7 +19,7 @@ _FAR = 3.0  # beyond any distance in the unit ball
 Tree = tuple[Ints, Ints, Floats, Floats, Floats]
 
 # These allocate nothing, so they can do without the reference counting that would dominate their time.
-_inner = njit(fastmath={"reassoc", "contract"}, error_model="numpy", _nrt=False, cache=True)
+_inner = njit(fastmath={"reassoc", "contract"}, error_model="numpy", _nrt=False, cache=True)  # type: ignore[call-overload]
 
 
 @_inner
@@ -177,7 +177,7 @@ def build_tree(sketch: Floats, order: Ints, spans: Ints, balls: Floats, radii: F
 
 
 @_inner
-def _sq_distance(x: Floats, y: Floats) -> float:
+def _sq_distance(x: Floats, y: Floats) -> np.float32:
     distance = np.float32(0)
     for axis in range(len(x)):
         distance += (x[axis] - y[axis]) * (x[axis] - y[axis])
@@ -185,7 +185,7 @@ def _sq_distance(x: Floats, y: Floats) -> float:
 
 
 @_inner
-def _reach(queries: Floats, ball: Floats, radius: float, limits: Floats, reaches: Ints) -> int:
+def _reach(queries: Floats, ball: Floats, radius: float, limits: Floats, reaches: Ints) -> np.int32:
     """Mark and count the queries of a leaf that could have a neighbour under a node."""
     zero, count = np.float32(0), np.int32(0)
     for place in range(len(reaches)):
@@ -215,7 +215,7 @@ def _leaf_floors(point: Floats, leaf: Floats, floors: Floats) -> None:
 
 
 @_inner
-def _lowest(bits: Ints) -> int:
+def _lowest(bits: Ints) -> np.int32:
     """Where the lowest of some positive floats is, nearly: the place rides in each one's last bits."""
     lowest = np.int32(2**31 - 1)
     for place in range(len(bits)):

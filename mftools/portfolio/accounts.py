@@ -1,6 +1,7 @@
 """Two ways to follow target weights: at a broker, and on paper."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -130,7 +131,8 @@ class BrokerAccount(Account):
         shown = np.flatnonzero(orders.shares if again else orders.side)
         columns = (session.stocks, orders.side, orders.shares, quotes.price, orders.fees, orders.reason)
         value = float(self.cash + self.shares @ quotes.price)
-        self.fills.append(Fills(session.day, self.decided, value, *(column[shown] for column in columns)))
+        picked: list[Any] = [column[shown] for column in columns]
+        self.fills.append(Fills(session.day, self.decided, value, *picked))
         self.shares, self.cash = self.shares + orders.side * orders.shares, orders.cash
         self.blocked = orders.blocked
         sale_to_come = (orders.blocked & (orders.side < 0)).any()

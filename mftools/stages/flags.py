@@ -121,7 +121,7 @@ def _parameters(target: Any, group: str | None = None) -> list[tuple[inspect.Par
     ]
 
 
-def flags_of(group: type, name: str | None = None) -> dict[str, Flag]:
+def flags_of(group: Any, name: str | None = None) -> dict[str, Flag]:
     """A dataclass's fields as flags."""
     return {flag.name: flag for _, flag in _parameters(group, name)}
 
