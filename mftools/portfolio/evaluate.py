@@ -1,20 +1,22 @@
 """Metrics by strategy and year, and how steady they are."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 
 from mftools.arrays import Dates, Floats
-from mftools.bounds import When
+from mftools.bounds import Bound, When
 from mftools.errors import DataError, UsageError, some
 from mftools.messages import log
-from mftools.portfolio.metrics import Monthly, comparison, deviation, performance
+from mftools.portfolio.metrics import Monthly, comparison, deviation, known, mean, performance
 from mftools.tables import Levels, Metrics, Summary
 from mftools.tables.periods import first_date, last_date
 from mftools.tables.symbols import canonical
 
 IDEAL = {"pearson": 1.0, "alpha": 0.0, "beta": 1.0, "jensen_alpha": 0.0}
+
+MonthlyRate = Annotated[float, Bound(lambda rate: -1 < rate < 1, "a fraction a month, such as 0.002")]
 
 
 def _series(table: Levels) -> dict[str, Floats]:
@@ -27,7 +29,8 @@ def _series(table: Levels) -> dict[str, Floats]:
 
 
 def _named(table: Levels, name: str) -> Levels:
-    if not (rows := table["strategy"] == canonical(name)).any():
+    rows = table["strategy"] == name
+    if not rows.any() and not (rows := table["strategy"] == canonical(name)).any():
         raise DataError(
             f"there are no levels for {name}; the table has {some(np.unique(table['strategy']), 8)}"
         )
@@ -57,9 +60,9 @@ def _stability(metrics: Metrics) -> Summary:
     yearly = metrics.take(metrics["period"] != "all")
     rows: list[dict[str, Any]] = []
     for strategy, own in yearly.groups("strategy"):
-        distance = {name: np.abs(own[name] - ideal).mean() for name, ideal in IDEAL.items()}
+        distance = {name: mean(np.abs(known(own[name]) - ideal)) for name, ideal in IDEAL.items()}
         rows.append({"measure": "mean_distance", "strategy": strategy, "period": "all", **distance})
-        spread = {name: deviation(own[name]) for name in IDEAL}
+        spread = {name: deviation(known(own[name])) for name in IDEAL}
         rows.append({"measure": "across_years", "strategy": strategy, "period": "all", **spread})
     families = yearly.with_columns(
         strategy=yearly.column("strategy").map(lambda name: name.rstrip("0123456789"))
@@ -67,7 +70,7 @@ def _stability(metrics: Metrics) -> Summary:
     for family, members in families.groups("strategy"):
         for year, sizes in members.groups("period"):
             if len(sizes) > 1:
-                spread = {name: deviation(sizes[name]) for name in IDEAL}
+                spread = {name: deviation(known(sizes[name])) for name in IDEAL}
                 rows.append({"measure": "across_n", "strategy": family, "period": year, **spread})
     return Summary(_table(rows)).sorted_by("measure", "strategy", "period")
 
@@ -78,6 +81,15 @@ def _benchmark(table: Levels, levels: Levels | None, benchmark: str | None) -> L
     if levels is not None and len(names := np.unique(levels["strategy"])) > 1:
         raise UsageError(f"name the --benchmark: --levels has {some(names, 8)}")
     return levels
+
+
+def _told_apart(benchmark: Levels, table: Levels) -> Levels:
+    """The benchmark, renamed if a different series among the strategies has its name."""
+    name = str(benchmark["strategy"][0])
+    namesake = table.take(table["strategy"] == name)
+    if len(namesake) and not np.array_equal(namesake["level"], benchmark["level"]):
+        return benchmark.with_columns(strategy=f"{name} (benchmark)")
+    return benchmark
 
 
 def _evaluated(
@@ -132,7 +144,7 @@ def evaluate(
     start: When | None = None,
     end: When | None = None,
     monthly: Monthly = "close",
-    risk_free: float = 0.002,
+    risk_free: MonthlyRate = 0.002,
 ) -> Metrics:
     """Measure each strategy by year and overall, against a benchmark if one is named.
 
@@ -156,7 +168,8 @@ def evaluate(
     """
     if start and end and first_date(start) > last_date(end):
         raise UsageError(f"--start {start} is after --end {end}")
-    other = _benchmark(table, levels, benchmark)
+    if (other := _benchmark(table, levels, benchmark)) is not None:
+        other = _told_apart(other, table)
     rows, compared = [], []
     for strategy in sorted(strategies or np.unique(table["strategy"]).tolist()):
         own = _named(table, strategy)

@@ -9,6 +9,7 @@ from mftools.arrays import Dates, Floats
 Monthly = Literal["close", "paper"]
 
 _YEAR_DAYS = 365.25
+_FEWEST_ROWS = 6  # a year; with no more than these, few rows are a month apart
 _REGULAR_SPACINGS = {52: (6, 8), 12: (27, 35), 4: (85, 95), 2: (178, 187), 1: (358, 372)}
 
 
@@ -35,8 +36,16 @@ def _covariance(x: Floats, y: Floats) -> float:
     return float((x - x.mean()) @ (y - y.mean()) / (len(x) - 1)) if len(x) > 1 else np.nan
 
 
+def mean(values: Floats) -> float:
+    return float(values.mean()) if len(values) else np.nan
+
+
 def deviation(values: Floats) -> float:
     return _covariance(values, values) ** 0.5
+
+
+def known(values: Floats) -> Floats:
+    return values[np.isfinite(values)]
 
 
 def _ratio(top: float, bottom: float) -> float:
@@ -59,11 +68,11 @@ def performance(dates: Dates, levels: Floats, risk_free: float) -> dict[str, flo
 
 
 def monthly_returns(dates: Dates, levels: Floats, monthly: Monthly) -> Floats:
-    """A month that holds only the opening level has no return."""
+    """A month that opens and closes on one row has no return, and nor have rows that are quarters apart."""
     months = dates.astype("datetime64[M]")
     ends = np.flatnonzero(np.append(months[1:] != months[:-1], True))
     starts = np.append(0, ends[:-1] + (monthly == "paper"))
-    return (levels[ends] / levels[starts] - 1)[ends > 0]
+    return (levels[ends] / levels[starts] - 1)[(ends > starts) & (periods_per_year(dates) > _FEWEST_ROWS)]
 
 
 def comparison(
@@ -71,7 +80,7 @@ def comparison(
 ) -> dict[str, float]:
     """The manifold paper's four metrics, and tracking error."""
     ours, theirs = monthly_returns(dates, levels, monthly), monthly_returns(dates, benchmark, monthly)
-    # One month gives no slope, so a span that short takes it from row to row.
+    # A slope needs two months. Without them it is taken from row to row.
     y, x = (ours, theirs) if len(ours) > 1 else (_returns(levels), _returns(benchmark))
     beta = _ratio(_covariance(y, x), _covariance(x, x))
     # The close of the year before opens the period, but is not one of its levels.
@@ -79,8 +88,8 @@ def comparison(
     x, y = levels[own] / levels[0], benchmark[own] / benchmark[0]
     return {
         "pearson": _ratio(_covariance(x, y), deviation(x) * deviation(y)),
-        "alpha": float(ours.mean() - theirs.mean()),
+        "alpha": mean(ours) - mean(theirs),
         "beta": beta,
-        "jensen_alpha": float(ours.mean() - risk_free - beta * (theirs.mean() - risk_free)),
+        "jensen_alpha": mean(ours) - risk_free - beta * (mean(theirs) - risk_free),
         "tracking_error": deviation(_returns(levels) - _returns(benchmark)) * periods_per_year(dates) ** 0.5,
     }

@@ -7,6 +7,7 @@ import numpy as np
 from mftools.arrays import Dates, Floats
 from mftools.errors import some
 from mftools.portfolio.evaluate import IDEAL
+from mftools.portfolio.metrics import known, mean
 from mftools.reporting import figures
 from mftools.reporting.evidence import Result, Series, ran
 from mftools.reporting.page import MOST_FINDINGS, Block, Grid, Picture, Row, Section, number
@@ -37,8 +38,7 @@ def panel_of(metric: str, ideal: float = 0.0) -> figures.Measure:
 
 
 def _mean(values: Sequence[float]) -> float:
-    known = [value for value in values if np.isfinite(value)]
-    return float(np.mean(known)) if known else np.nan
+    return mean(known(np.array(values, float)))
 
 
 def _growth(level: Floats) -> Floats:
@@ -71,13 +71,13 @@ class Comparison:
 
     def _columns(self, periods: Sequence[str]) -> list[str]:
         """The metrics that some strategy has, less the plain return where both of its kinds are there."""
-        known = {
+        found = {
             name: [np.isfinite(result.metric(name, period)) for result in self.results for period in periods]
             for name in METRICS
         }
-        if known["total_return"] == known["price_return"]:
-            del known["total_return"]
-        return [name for name, cases in known.items() if any(cases)]
+        if found["total_return"] == found["price_return"]:
+            del found["total_return"]
+        return [name for name, cases in found.items() if any(cases)]
 
     def _row(self, result: Result, period: str, names: Sequence[str], *first: str) -> Row:
         cells = [number(result.metric(name, period), METRICS[name][1]) for name in names]
@@ -90,9 +90,9 @@ class Comparison:
             family = f"{name.family} (control)" if name.control else name.family
             errors.setdefault(family, []).extend(result.metric("tracking_error", year) for year in self.years)
         means = sorted(
-            (mean, family) for family, values in errors.items() if np.isfinite(mean := _mean(values))
+            (error, family) for family, values in errors.items() if np.isfinite(error := _mean(values))
         )
-        if listed := [f"{family} {mean:.1%}" for mean, family in means]:
+        if listed := [f"{family} {error:.1%}" for error, family in means]:
             summary = some(listed, 2 * MOST_FINDINGS)
             yield f"Tracking error{self.against}, averaged over years and sizes: {summary}."
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from mftools.portfolio.evaluate import IDEAL
-from mftools.portfolio.metrics import deviation
+from mftools.portfolio.metrics import deviation, known
 from mftools.reporting import figures
 from mftools.reporting.evidence import Result
 from mftools.reporting.page import Block, Picture, Section
@@ -37,7 +37,8 @@ def _across_sizes(comparison: Comparison) -> Iterator[Block]:
     families = {family: sizes for family, sizes in families.items() if len(sizes) > 1}
 
     def by_year(sizes: list[Result], name: str) -> list[float]:
-        return [deviation(np.array([size.metric(name, year) for size in sizes])) for year in comparison.years]
+        metrics = np.array([[size.metric(name, year) for size in sizes] for year in comparison.years])
+        return [deviation(known(of_year)) for of_year in metrics]
 
     if families and comparison.years:
         panels = {

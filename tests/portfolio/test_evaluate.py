@@ -4,7 +4,7 @@ import pytest
 import statsmodels.api as sm
 
 import mftools
-from mftools.errors import DataError
+from mftools.errors import DataError, UsageError
 from tests.support import holdings_of, market_of
 
 
@@ -100,3 +100,37 @@ def test_the_papers_table_1_for_the_sse_50(real):
     }
     alphas = mftools.evaluate(real / "indexes.parquet", **flags)["alpha"][:4]
     np.testing.assert_allclose(alphas, [-0.013965, 0.006069, 0.014407, 0.005971], atol=5e-7)
+
+
+@pytest.mark.parametrize(("frequency", "monthly"), [("QE", "close"), ("ME", "paper")])
+def test_rows_that_give_no_monthly_returns_give_no_alpha(frequency, monthly):
+    dates = pd.date_range("2016-12-31", periods=4, freq=frequency)
+    theirs = levels_of(np.cumprod([1, 1.01, 0.98, 1.03]), dates, "b")
+    row = overall(levels_of(np.cumprod([1, 1.02, 0.96, 1.06]), dates), levels=theirs, monthly=monthly)
+    assert row[["alpha", "jensen_alpha"]].isna().all()
+    assert row["beta"] == pytest.approx(2)
+
+
+def test_a_year_of_one_day_does_not_blank_the_stability():
+    dates = pd.bdate_range("2016-12-30", "2018-01-01")
+    ours, theirs = np.cumprod(np.random.default_rng(0).normal(1, 0.01, (2, len(dates))), axis=1)
+    metrics = mftools.evaluate(levels_of(ours, dates), levels=levels_of(theirs, dates, "b"))
+    distance = mftools.part(metrics, "stability").set_index("measure").loc["mean_distance", "pearson"]
+    assert distance == pytest.approx(1 - np.corrcoef(ours[1:-1], theirs[1:-1])[0, 1])
+
+
+def test_a_benchmark_with_the_strategy_s_name_keeps_its_own_levels():
+    metrics = mftools.evaluate(levels_of([100, 110]), levels=levels_of([100, 90]))
+    drawn = mftools.part(metrics, "levels").groupby("strategy")["level"].last()
+    assert drawn.to_dict() == {"s": 110, "s (benchmark)": 90}
+
+
+def test_a_strategy_may_keep_a_vendor_s_spelling():
+    theirs = levels_of([100, 90], strategy="000001.SS")
+    row = overall(levels_of([100, 110], strategy="sh000016"), levels=theirs, benchmark="000001.SS")
+    assert (row["total_return"], row["benchmark_return"]) == pytest.approx((0.1, -0.1))
+
+
+def test_a_risk_free_rate_in_percent_is_refused():
+    with pytest.raises(UsageError, match="a fraction a month"):
+        mftools.evaluate(levels_of([100, 110]), risk_free=2)
