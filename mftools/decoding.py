@@ -1,14 +1,18 @@
 """Bytes that a person saved, as text."""
 
+import math
+
 import charset_normalizer
 
 from mftools.errors import DataError
 
+# With its defaults the library misreads a quarter of NetEase's GBK exports.
+_ENCODINGS = ["utf_8", "utf_16", "gb18030"]
+
 
 def decoded(data: bytes, label: str) -> str:
-    # With its defaults the library misreads a quarter of NetEase's GBK exports.
-    encodings = ["utf_8", "utf_16", "gb18030"]
-    best = charset_normalizer.from_bytes(data, cp_isolation=encodings, threshold=1.0).best()
-    if best is None:
+    readings = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=math.inf)
+    if not readings:
         raise DataError(f"{label} is not text in UTF-8, UTF-16 or GBK, or is cut off; save it as UTF-8")
-    return str(best).removeprefix("\ufeff")
+    # By our order, not the library's ranking, which takes a few accents in UTF-8 for Chinese.
+    return str(min(readings, key=lambda reading: reading.encoding == "gb18030")).removeprefix("\ufeff")

@@ -1,13 +1,11 @@
 """Delimited text to sheets: the separator, the header, and the rows that are not data."""
 
 import csv
-import math
 import re
 from collections.abc import Container, Iterator
 from dataclasses import replace
 from itertools import islice
 
-import charset_normalizer
 import numpy as np
 import pyarrow as pa
 import pyarrow.csv
@@ -21,19 +19,10 @@ from mftools.ingestion.sheets import Sheet
 from mftools.messages import log
 from mftools.tables.arrow import column_to_arrow
 
-_ENCODINGS = ["utf_8", "utf_16", "gb18030"]
 _SEPARATORS = ",\t;|"
 _HEADER_WITHIN = 30  # lines
 _LINE = re.compile(r"([^\r\n]*)(?:\r\n?|\n|$)")
 _REMARK = r"(?i)^\s*(#[ #]|```|数据来源|来源|合计|总计|汇总|(data )?source\s*:|totals?\s*:?\s*$)"
-
-
-def decoded(data: bytes, label: str) -> str:
-    readings = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=math.inf)
-    if not readings:
-        raise DataError(f"{label} is not text in UTF-8, UTF-16 or GBK, or is cut off; save it as UTF-8")
-    # By our order, not the library's ranking, which takes a few accents in UTF-8 for Chinese.
-    return str(min(readings, key=lambda reading: reading.encoding == "gb18030")).removeprefix("\ufeff")
 
 
 def _split(line: str, separator: str) -> list[str]:

@@ -14,9 +14,10 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from mftools.decoding import decoded
 from mftools.errors import DataError, some
 from mftools.ingestion import limits
-from mftools.ingestion.delimited import decoded, text_sheets
+from mftools.ingestion.delimited import text_sheets
 from mftools.ingestion.sheets import Sheet
 from mftools.messages import log, progress
 from mftools.tables import Table
