@@ -79,6 +79,7 @@ STATEMENTS = {
     "short_loans": "shortloans stborr 短期借款",
     "long_loans": "longloans ltborr 长期借款",
     "retained_earnings": "retainedearnings undistrporfit 未分配利润",
+    "fiscal_year_end": "fiscalyearend",
 }
 MACRO = {
     "series": "series indicator 指标 指标名称",

@@ -153,6 +153,9 @@ def ingest_statements(*files: Path, form: Format = Format()) -> Statements:
     def read(fields: Fields) -> Columns:
         columns = _reported(fields, "symbol")
         columns |= {name: fields.read(name) for name in fields.positions if name not in columns}
+        if (months := columns.get("fiscal_year_end")) is not None:
+            wrong = ~np.isnan(months) & ~np.isin(months, range(1, 13))
+            fields.refuse(wrong, "fiscal_year_end is {}; it must be a month, from 1 to 12", months)
         for position in fields.others:
             column = guessed(fields, position)
             if isinstance(column, np.ndarray) and column.dtype.kind in "fi":

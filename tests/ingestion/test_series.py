@@ -135,3 +135,11 @@ DAY = np.array(["2017-01-03"], "datetime64[D]")
 def test_what_we_write_as_csv_is_read_back(table, tmp_path):
     write_files({tmp_path / "table.csv": table})
     assert records(read_table(tmp_path / "table.csv", type(table))) == records(table)
+
+
+@pytest.mark.parametrize("name", ["fiscal_year_end", "Fiscal Year End"])
+def test_statements_keep_the_month_that_ends_the_fiscal_year(saved, name):
+    text = f"symbol,period_end,announced,revenue,{name}\nAAPL,2017-12-31,2018-02-01,88,"
+    assert mftools.ingest_statements(saved(text + "09\n"))["fiscal_year_end"].tolist() == [9]
+    with pytest.raises(DataError, match=r"line 2.*from 1 to 12"):
+        mftools.ingest_statements(saved(text + "0930\n"))

@@ -119,7 +119,11 @@ def test_vendors_agree_with_the_real_prices(real_market, path, rows, columns):
         returns.adj_close_x, returns.adj_close_y, atol=0.06 if "csmar" in path else 1e-5
     )
     if "csmar" in path:
-        assert (both.float_shares_x / both.float_shares_y).median() == pytest.approx(1)
+        # Its float is the narrower one, so only the file itself can confirm every cap.
+        raw = pd.read_csv(VENDOR / path, sep="\t", encoding="utf-16").sort_values(["Trddt", "Stkcd"])
+        np.testing.assert_allclose(both.float_shares_x * both.close_x, raw.Dsmvosd * 1000, rtol=1e-6)
+        ratio = both.float_shares_x / both.float_shares_y
+        assert (ratio.median(), ratio.max()) == pytest.approx((1, 1))
 
 
 @needs_real_data
