@@ -9,6 +9,7 @@ from mftools.tables.exchange import Exchange
 
 WATCHED_DAYS = 260
 _ALWAYS_PLAUSIBLE = 2  # suspensions in a day, however small the market
+_NEVER_ALL_STILL = 10  # stocks
 # Relative. A vendor that rescales its adjusted closes rounds them anew, which moves returns a little.
 _TOLERANCES = {"close": 1e-6, "shares": 1e-6, "growth": 1e-4}
 
@@ -41,17 +42,29 @@ def require_fresh(
         )
 
 
-def require_whole_last_day(market: Market, min_coverage: float) -> None:
-    if len(market.days) < 2:
-        return
-    before, now = market.traded(-2), market.traded(-1)
-    missing = market.symbols[before & ~now]
-    if len(missing) > max(_ALWAYS_PLAUSIBLE, (1 - min_coverage) * before.sum()):
-        raise PartialDay(
-            f"{market.days[-1]} is only partly there: {len(missing):,} of the {before.sum():,} stocks that "
-            f"traded the day before have no price ({some(missing, 3)}). Refresh the data; or, if they "
-            "really are suspended, lower [rebalance] min_coverage"
-        )
+def require_whole_days(market: Market, published: np.datetime64 | None, min_coverage: float) -> None:
+    """Every new day: an export that is cut short twice in a row looks whole on its second day."""
+    first = len(market.days) - 1 if published is None else int(market.day_of(published)) + 1
+    for day in range(max(first, 1), len(market.days)):
+        before, now = market.traded(day - 1), market.traded(day)
+        missing = market.symbols[before & ~now]
+        if len(missing) > max(_ALWAYS_PLAUSIBLE, (1 - min_coverage) * before.sum()):
+            raise PartialDay(
+                f"{market.days[day]} is only partly there: {len(missing):,} of the {before.sum():,} stocks "
+                f"that traded the day before have no price ({some(missing, 3)}). Refresh the data; or, if "
+                "they really are suspended, lower [rebalance] min_coverage"
+            )
+        if _repeats_the_day_before(market, day):
+            raise StaleData(
+                f"the data is stale: every close of {market.days[day]} is that of the day before. Refresh it"
+            )
+
+
+def _repeats_the_day_before(market: Market, day: int) -> bool:
+    """Whether a market that moves stood still, as when a vendor puts a new date on old prices."""
+    closes = market.grid("close", slice(max(day - 2, 0), day + 1), slice(None))
+    moved = (np.abs(np.diff(closes, axis=0)) > 0).sum(axis=1)
+    return moved[-1] == 0 and moved[0] >= _NEVER_ALL_STILL
 
 
 def require_turnover_within(turnover: Summary, limit: float | None) -> None:

@@ -16,15 +16,16 @@ from mftools.messages import log, warnings_only
 from mftools.portfolio.orders import Costs
 from mftools.recipes import guards
 from mftools.recipes.account import review_orders
+from mftools.recipes.pipeline import Pipeline
 from mftools.recipes.publishing import extended
 from mftools.recipes.recipe import Recipe
-from mftools.recipes.reviews import Pipeline, review
+from mftools.recipes.reviews import review
 from mftools.recipes.session import digest
 from mftools.recipes.settings import Settings, settings_of
 from mftools.recipes.state import State, commit, locked, tidy
 from mftools.recipes.status import summary
 from mftools.stages.files import read_table
-from mftools.tables import Holdings, Levels, Positions, Summary, Table
+from mftools.tables import Holdings, Positions, Summary, Table
 from mftools.tables.exchange import Exchange
 from mftools.tables.text import as_aligned, records
 
@@ -48,6 +49,12 @@ def _next_session(evening: _Evening, published: np.datetime64 | None, write: boo
     everything = evening.pipeline.prepare(write).with_meta(**calendar)
     exchange = Exchange.of(everything)
     as_of = np.datetime64(evening.as_of) if evening.as_of else exchange.last_close(datetime.now(UTC))
+    if not evening.as_of and not exchange.fits and as_of < everything.days[-1]:
+        log.warning(
+            "the prices of %s wait for the close in %s, whose holidays are not this market's; "
+            "name its exchange as [rebalance] calendar",
+            *(everything.days[-1], exchange.zone),
+        )
     if published is not None and as_of <= published:
         return None
     if as_of < everything.days[0]:
@@ -57,7 +64,7 @@ def _next_session(evening: _Evening, published: np.datetime64 | None, write: boo
     market = evening.pipeline.market()
     if published is not None and market.days[-1] <= published:
         return None
-    guards.require_whole_last_day(market, evening.settings.min_coverage)
+    guards.require_whole_days(market, published, evening.settings.min_coverage)
     return exchange.next_session(market.days[-1])
 
 
@@ -86,11 +93,13 @@ def _orders(evening: _Evening, state: State | None, holdings: Holdings) -> tuple
         holdings = holdings.take(holdings["strategy"] == strategy)
     account = state.table("account", Summary) if state else None
     positions = read_table(evening.positions, Positions) if evening.positions else None
-    return review_orders(holdings, evening.pipeline.market(), account, positions, evening.cash, evening.costs)
+    market, delistings = evening.pipeline.market(), evening.pipeline.delistings()
+    return review_orders(holdings, market, account, positions, evening.cash, evening.costs, delistings)
 
 
 def _provenance(evening: _Evening) -> dict[str, Any]:
-    recipe, steps = evening.recipe, [*evening.pipeline.steps, *filter(None, [evening.pipeline.index])]
+    recipe, pipeline = evening.recipe, evening.pipeline
+    steps = [*pipeline.fetchers, *pipeline.steps, *filter(None, [pipeline.index])]
     files = [source for step in steps for source in step.sources()] + [evening.positions]
     named = {
         (file.relative_to(recipe.folder) if file.is_relative_to(recipe.folder) else file).as_posix(): file
@@ -110,7 +119,7 @@ def _advance(
     evening: _Evening, state: State | None, write: bool
 ) -> tuple[dict[str, Any], dict[str, Table]] | None:
     """This run's record and the files that it changes, or None if there is nothing to do."""
-    published = np.datetime64(state.manifest["date"]) if state else None
+    published = state.date if state else None
     if (next_session := _next_session(evening, published, write)) is None:
         return None
     pipeline = evening.pipeline
@@ -120,11 +129,7 @@ def _advance(
     holdings = _all_holdings(state, reviewed.holdings)
     index_flags = {n: pipeline.resolve(v) for n, v in pipeline.index.flags.items()} if pipeline.index else {}
     levels, divisor_log, turnover = extended(
-        state.table("levels", Levels) if state else None,
-        holdings,
-        market,
-        index_flags | {"end": None},
-        pipeline.read,
+        state, holdings, market, index_flags | {"end": None}, pipeline.read
     )
     guards.require_turnover_within(turnover, evening.settings.max_turnover)
 
@@ -171,7 +176,7 @@ def rebalance(
     """Bring an index up to date and, when a review is due, write new holdings and orders.
 
     It prints nothing when all is well, catches up on missed days, and does nothing on a holiday or a
-    rerun. Exit codes: 3 stale data, 4 a last day that is only partly there, 5 too much turnover,
+    rerun. Exit codes: 3 stale data, 4 a day that is only partly there, 5 too much turnover,
     6 locked by another run. In each case the state is unchanged.
 
     Args:

@@ -48,6 +48,15 @@ class Step:
         return {source.step for source in self.sources() if isinstance(source, Reference)}
 
 
+def leading_to(last: list[Step], steps: list[Step]) -> list[Step]:
+    """These steps and all that they depend on, in order."""
+    needed = {step.number for step in last}
+    for step in reversed(steps):
+        if step.number in needed:
+            needed |= step.references()
+    return [step for step in steps if step.number in needed]
+
+
 @contextmanager
 def in_stage(number: int, name: str) -> Iterator[None]:
     """Say in which stage an error arose."""

@@ -1,4 +1,4 @@
-"""A recipe's holdings as of one day: the dates are supplied, the future is cut off, and fits are reused."""
+"""A recipe's holdings as of one day: the dates are supplied, and fits are reused."""
 
 import hashlib
 from dataclasses import dataclass, field, replace
@@ -7,69 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from mftools.errors import UsageError
-from mftools.recipes.recipe import Reference, Step, in_stage
-from mftools.recipes.session import Session
+from mftools.messages import log
+from mftools.recipes.pipeline import Pipeline, only_fetches
+from mftools.recipes.recipe import Reference, Step, in_stage, leading_to
 from mftools.recipes.state import State
-from mftools.tables import Cloud, Holdings, Market, Model, Panel, Table
-from mftools.tables.periods import period_ends
-
-
-class Pipeline(Session):
-    """The stages up to the last holdings. An `index` after them gives the levels' flags."""
-
-    def __init__(self, steps: list[Step]) -> None:
-        super().__init__()
-        makers = [step for step in steps if step.command.result_type is Holdings]
-        if not makers:
-            raise UsageError("the recipe must make holdings, with select, pick, track, baseline or weigh")
-        self.steps = steps[: makers[-1].number + 1]
-        self.index = next((step for step in steps[len(self.steps) :] if step.command.name == "index"), None)
-        self.known: tuple[np.datetime64, dict[str, Any]] | None = None
-        self.cut: dict[Market, Market] = {}
-        chain = [self.steps[-1]]
-        while chain[-1].inputs and isinstance(source := chain[-1].inputs[0], Reference):
-            chain.append(steps[source.step])
-        self.dating = next((step for step in chain if "every" in step.command.flags), None)
-        self.market_source = self._market_source([*chain, *filter(None, [self.index])])
-
-    @staticmethod
-    def _market_source(steps: list[Step]) -> Path | Reference:
-        for step in steps:
-            if step.command.input and step.command.input.item is Market:
-                return step.inputs[0]
-            if "market" in step.flags:
-                return step.flags["market"]
-        raise UsageError("the recipe reads no market, so there are no prices for the levels and orders")
-
-    def prepare(self, write: bool) -> Market:
-        """Run the stages that only fetch data, and return the market, future and all."""
-        for step in self.steps:
-            if step.command.name.startswith("ingest") or step.command.writes_folder:
-                self.run(step, write=write)
-        return self.market()
-
-    def market(self) -> Market:
-        source = self.market_source
-        return self.read(source, Market) if isinstance(source, Path) else self.resolve(source)
-
-    def know_only(self, as_of: np.datetime64, calendar: dict[str, Any]) -> None:
-        """Cut every market off. The other inputs carry dates, which the stages never read past."""
-        self.known = (as_of, calendar)
-
-    def _as_known(self, table: Any) -> Any:
-        if self.known is None or not isinstance(table, Market):
-            return table
-        if table not in self.cut:
-            self.cut[table] = table.until(self.known[0]).with_meta(**self.known[1])
-        return self.cut[table]
-
-    def read(self, path: Path, kind: type[Table]) -> Any:
-        return self._as_known(super().read(path, kind))
-
-    def resolve(self, value: Any) -> Any:
-        resolved = super().resolve(value)
-        return self._as_known(resolved) if isinstance(value, Reference) else resolved
+from mftools.tables import Cloud, Holdings, Model, Panel, Table, Tuning
+from mftools.tables.periods import last_date, period_ends
 
 
 @dataclass(frozen=True)
@@ -80,34 +23,59 @@ class Review:
     models: dict[str, Table] = field(default_factory=dict)
 
 
-def _model_name(steps: list[Step]) -> str:
+def _model_name(step: Step, steps: list[Step]) -> str:
     """Named by every flag that leads to the fit, so that an edited recipe does not get an old one."""
+
+    def identity(value: Any) -> Any:
+        return value.name if isinstance(value, Path) else "@" if isinstance(value, Reference) else value
+
     flags = [
-        (
-            step.command.name,
-            sorted((n, v) for n, v in step.flags.items() if not step.command.flags[n].takes_file),
-        )
-        for step in steps
+        (earlier.command.name, sorted((n, identity(v)) for n, v in earlier.flags.items() if n != "end"))
+        for earlier in leading_to([step], steps)
+        if not only_fetches(earlier)
     ]
-    return f"models/{steps[-1].command.name}-{hashlib.sha256(repr(flags).encode()).hexdigest()[:12]}"
+    return f"models/{step.command.name}-{hashlib.sha256(repr(flags).encode()).hexdigest()[:12]}"
 
 
-def _first_due(pipeline: Pipeline, last_review: np.datetime64 | None) -> np.datetime64 | None:
+def _tuned(pipeline: Pipeline, step: Step, stored: Tuning | None) -> Tuning:
+    """A choice once made stands, since the stored fits follow from it."""
+    if stored and all(last_date(when) in stored["train_end"] for when in step.flags["train_end"]):
+        return stored
+    tuning = pipeline.run(step, write=False)
+    if stored is None:
+        return tuning
+    return Tuning.concat([stored, tuning.take(~np.isin(tuning["train_end"], stored["train_end"]))])
+
+
+def _run_reusing_fits(pipeline: Pipeline, step: Step, name: str, state: State | None) -> Table | None:
+    """Run a stage. If it fits something, return that, to be stored under the name."""
+    if step.command.result_type is Tuning:
+        stored = state.table(name, Tuning) if state and state.has(name) else None
+        tuning = pipeline.results[step.number] = _tuned(pipeline, step, stored)
+        return tuning
+    fits = "model" in step.command.flags and "model" not in step.flags
+    if fits and state and state.has(name):
+        step = replace(step, flags=step.flags | {"model": state.table(name, Model)})
+    result = pipeline.run(step, write=False)
+    return result.parts["model"] if fits else None
+
+
+def _first_due(pipeline: Pipeline, state: State | None, held: Holdings | None) -> np.datetime64 | None:
     """The first review to compute: the next after the last one stored or, at the start, the latest."""
     assert pipeline.dating
     market = pipeline.market()
     every = pipeline.dating.flags.get("every", pipeline.dating.command.flags["every"].default)
     reviews = market.days[period_ends(market, every)[0]]
-    if last_review is None:
+    if state is None or held is None:
         return reviews[-1] if len(reviews) else market.days[0]  # the stage then says what is lacking
-    return next(iter(reviews[reviews > last_review]), None)
+    # The last published day may turn out to have ended its period. Earlier ones are history.
+    return next(iter(reviews[(reviews > held["date"].max()) & (reviews >= state.date)]), None)
 
 
 def review(pipeline: Pipeline, state: State | None, next_session: np.datetime64) -> Review:
     market = pipeline.market()
     published = state.table("holdings", Holdings) if state else None
-    last_review = published["date"].max() if published else None
-    first = _first_due(pipeline, last_review) if pipeline.dating else None
+    first = _first_due(pipeline, state, published) if pipeline.dating else None
     if pipeline.dating and first is None:
         return Review()
     models = {}
@@ -118,23 +86,24 @@ def review(pipeline: Pipeline, state: State | None, next_session: np.datetime64)
         # A panel's start is where its training history begins, so that one stays.
         if step is pipeline.dating and step.command.result_type is not Panel:
             flags["start"] = str(np.append(market.days, next_session)[market.day_of(first) + 1])
-        if "incumbents" in accepted:
+        if "incumbents" in accepted and step in pipeline.chain:  # a target to follow has its own
             flags |= {"incumbents": published} if published else {}
             with in_stage(step.number, step.command.name):
                 source = pipeline.resolve(inputs[0])
-            if isinstance(source, Panel | Cloud) and first is not None:
+            if isinstance(source, Panel | Cloud) and first is not None and source["date"].max() >= first:
                 inputs = (source.take(source["date"] >= first),)  # type: ignore[assignment]
-        name = _model_name(pipeline.steps[: step.number + 1])
-        if "model" in accepted and "model" not in flags and state and state.has(name):
-            flags["model"] = state.table(name, Model)
-        result = pipeline.run(replace(step, flags=flags, inputs=inputs), write=False)
-        if "model" in accepted:
-            models[name] = result.parts["model"]
-    holdings: Holdings = pipeline.results[pipeline.steps[-1].number]
+        name = _model_name(step, pipeline.steps)
+        if fitted := _run_reusing_fits(pipeline, replace(step, flags=flags, inputs=inputs), name, state):
+            models[name] = fitted
+    holdings: Holdings = pipeline.results[pipeline.final.number]
     holdings = holdings.take(holdings["date"] <= market.days[-1])
-    if len(holdings):
-        latest = holdings["date"] == holdings["date"].max()
-        holdings = holdings.take(latest if last_review is None else holdings["date"] > last_review)
-    return Review(
-        Holdings(holdings.columns, holdings.meta | {"until": None}) if len(holdings) else None, models
-    )
+    if published:
+        holdings = holdings.take(holdings["date"] > published["date"].max())
+        holdings = holdings if first is None else holdings.take(holdings["date"] >= first)
+    elif len(holdings):
+        holdings = holdings.take(holdings["date"] == holdings["date"].max())
+    if not len(holdings):
+        if published and first is not None:
+            log.warning("a review was due on %s, but the recipe gives no holdings for it", first)
+        return Review(None, models)
+    return Review(Holdings(holdings.columns, holdings.meta | {"until": None}), models)

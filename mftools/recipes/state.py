@@ -15,6 +15,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
+import numpy as np
 from filelock import FileLock, Timeout
 
 from mftools.errors import DataError, MftoolsError
@@ -52,6 +53,11 @@ class State:
         if version > FORMAT_VERSION:
             raise DataError(f"{folder} has format version {version}, from a newer mftools; upgrade to use it")
         return cls(runs[-1], manifest)
+
+    @property
+    def date(self) -> np.datetime64:
+        """The last published day."""
+        return np.datetime64(self.manifest["date"])
 
     def has(self, name: str) -> bool:
         return (self.path / f"{name}.parquet").exists()

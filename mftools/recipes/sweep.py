@@ -10,7 +10,7 @@ from typing import Any
 
 from mftools.errors import UsageError
 from mftools.messages import log
-from mftools.recipes.recipe import Recipe, Step, assignments
+from mftools.recipes.recipe import Recipe, Step, assignments, leading_to
 from mftools.recipes.session import digest
 from mftools.recipes.tasks import Task, perform_locally, perform_on_dask, task_of
 from mftools.stages.files import read_table
@@ -57,13 +57,11 @@ def _needed(steps: list[Step]) -> list[Step]:
     tabular = [step for step in steps if step.command.result_type in Table.__subclasses__()]
     if not tabular:
         raise UsageError("no stage of the recipe gives a table")
-    needed = {tabular[-1].number}
-    for step in reversed(steps):
-        if step.number in needed:
-            if step.command.writes_folder:
-                raise UsageError(f"run `mftools {step.command.name}` first, and name its files in the recipe")
-            needed |= step.references()
-    return [step for step in steps if step.number in needed]
+    needed = leading_to(tabular[-1:], steps)
+    for step in needed:
+        if step.command.writes_folder:
+            raise UsageError(f"run `mftools {step.command.name}` first, and name its files in the recipe")
+    return needed
 
 
 def sweep(

@@ -39,6 +39,7 @@ class Exchange:
     known_until: np.datetime64
     zone: ZoneInfo
     closes_at: time
+    fits: bool  # False if the calendar was guessed, and the market traded on its holidays
 
     @classmethod
     def of(cls, market: Market) -> Exchange:
@@ -54,14 +55,18 @@ class Exchange:
             raise UsageError(
                 f"{name} is not an exchange's calendar; try a code such as XSHG or XNYS"
             ) from None
+        if market.days[0] < np.datetime64(published.first_session, "D"):  # by default, 20 years back
+            start = max(market.days[0], np.datetime64(published.bound_min() or market.days[0], "D"))
+            published = exchange_calendars.get_calendar(name, start=str(start))
         sessions = published.sessions.to_numpy().astype("datetime64[D]")
         closed = np.setdiff1d(np.arange(sessions[0], sessions[-1]), sessions)
         holidays = np.append(closed, _fixed_holidays(sessions, market.days[-1] + np.timedelta64(400, "D")))
         known_until = sessions[-1]
-        if not market.meta.get("calendar") and np.isin(market.days[-_CHECKED_DAYS:], holidays).any():
+        fits = bool(market.meta.get("calendar")) or not np.isin(market.days[-_CHECKED_DAYS:], holidays).any()
+        if not fits:
             holidays, known_until = holidays[:0], sessions[0]
         added = np.array(market.meta.get("holidays", []), "datetime64[D]")
-        return cls(np.union1d(holidays, added), known_until, published.tz, published.close_times[-1][1])
+        return cls(np.union1d(holidays, added), known_until, published.tz, published.close_times[-1][1], fits)
 
     def last_close(self, now: datetime) -> np.datetime64:
         """The exchange's date at that moment or, before the closing bell, the day before."""

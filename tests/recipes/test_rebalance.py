@@ -24,6 +24,11 @@ RECIPES = {
         {"command": "select", "n": [20, 30], "buffer": 0.5},
     ],
     "tracking": [{"command": "track", **QUARTERLY, "n": 20, "max_weight": 0.1, "buffer": 0.3}],
+    "weighed": [
+        {"command": "baseline", **QUARTERLY, "kind": "largest", "n": 40, "buffer": 0.5, "id": "target"},
+        {"command": "track", **QUARTERLY, "n": 15, "target": "@target", "buffer": 0.5},
+        {"command": "weigh", "market": "market.parquet", "by": "cap", "max_weight": 0.1},
+    ],
     "kernel PCA": [
         {"command": "factors", **QUARTERLY, "start": 2016, "every": "2month", "members": "members.parquet"},
         "standardize",
