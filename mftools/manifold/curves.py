@@ -10,6 +10,7 @@ from mftools.bounds import Count, Every, Positive, When
 from mftools.errors import DataError
 from mftools.messages import log, progress
 from mftools.portfolio.rules import stock_facts
+from mftools.portfolio.universe import still_listed
 from mftools.tables import Cloud, Delistings, Market, Members, Panel
 from mftools.tables.periods import period_of, period_start, review_days, schedule_meta
 
@@ -104,9 +105,7 @@ def curves(
         )
         if members:
             eligible &= members.on(date, market.symbols[universe])
-        if delistings:
-            gone = delistings["symbol"][delistings["last_trading_day"] <= date]
-            eligible &= ~np.isin(market.symbols[universe], gone)
+        eligible &= still_listed(delistings, date, market.symbols[universe])
         if not len(stocks := universe[eligible]):
             raise DataError(f"no stock is eligible in the window from {market.days[days[0]]} to {date}")
         curve = np.ascontiguousarray(market.grid(price, days, stocks, carry=True).T)
@@ -123,10 +122,6 @@ def curves(
             f"no review has a full window of {window} months: the market runs from {market.days[0]} to "
             f"{market.days[-1]}; lower --window, or give --start to use what there is"
         )
-    sizes = sorted({len(cloud) for cloud in clouds})
-    log.info(
-        "%d reviews, with %s stocks",
-        len(clouds),
-        " to ".join(map("{:,}".format, sizes[:: len(sizes) - 1 or 1])),
-    )
+    sizes = " to ".join(f"{size:,}" for size in sorted({min(map(len, clouds)), max(map(len, clouds))}))
+    log.info("%s, with %s stocks", f"{len(clouds)} reviews" if len(clouds) > 1 else "1 review", sizes)
     return Cloud.concat(clouds).with_meta(**schedule_meta(end, every), universe=symbols and list(symbols))

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from mftools.arrays import Floats, Ints
+from mftools.arrays import Bools, Floats, Ints, Strings
 from mftools.errors import DataError
 from mftools.portfolio.rules import Rules, stock_facts
 from mftools.tables import Delistings, Holdings, Market, Members, Table
@@ -18,6 +18,13 @@ SEASONING = 11
 LONGEST_SILENCE = 60
 # The manifold index asks the same of its stocks, which keeps the controls comparable.
 LONGEST_SILENCE_TO_BUY = 20
+
+
+def still_listed(delistings: Delistings | None, date: np.datetime64, symbols: Strings) -> Bools:
+    """Which of these stocks can be held past that day's close."""
+    if delistings is None:
+        return np.ones(len(symbols), bool)
+    return ~np.isin(symbols, delistings["symbol"][delistings["last_trading_day"] <= date])
 
 
 @dataclass(frozen=True)
@@ -40,9 +47,7 @@ class Universe:
             stocks = stocks[(first == 0) | (day + 1 - first >= SEASONING)]
         else:
             stocks = stocks[self.members.on(date, market.symbols[stocks])]
-        if self.delistings is not None:
-            gone = self.delistings["symbol"][self.delistings["last_trading_day"] < date]
-            stocks = stocks[~np.isin(market.symbols[stocks], gone)]
+        stocks = stocks[still_listed(self.delistings, date, market.symbols[stocks])]
         if not len(stocks):
             raise DataError(f"no stock is in the universe on {date}; check --start, --symbols and --members")
         return stocks

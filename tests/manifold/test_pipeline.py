@@ -226,3 +226,8 @@ def test_real_holdings_equal_the_dense_reference(real, tmp_path, threads, shuffl
     expected = pd.read_csv(SHARED / "expected" / "manifold_holdings.csv").sort_values(KEY)
     assert ours[KEY].to_numpy().tolist() == expected[KEY].to_numpy().tolist()
     np.testing.assert_allclose(ours["weight"], expected["weight"], atol=1e-9)
+
+
+def test_a_graph_without_its_neighbours_is_refused(sample_spectrum):
+    with pytest.raises(DataError, match="no neighbors column; `mftools knn` adds it"):
+        mftools.spectrum(sample_spectrum.drop(columns="neighbors"))

@@ -61,9 +61,10 @@ def test_a_silent_stock_stays_in_the_market_for_a_while_but_is_not_bought():
     assert set(mftools.baseline(market, kind="largest", n=1, every="quarter")["symbol"]) == {"A"}
 
 
-def test_a_delisting_removes_a_stock_only_after_its_last_day():
-    market = flat_market(A=10, GONE=[10] * 60 + [None] * 75)
-    delistings = pd.DataFrame({"symbol": ["GONE"], "last_trading_day": [pd.Timestamp("2017-03-24")]})
+@pytest.mark.parametrize(("days", "last_day"), [(60, "2017-03-24"), (65, "2017-03-31")])
+def test_a_delisting_removes_a_stock_at_its_last_close(days, last_day):
+    market = flat_market(A=10, GONE=[10] * days + [None] * (135 - days))
+    delistings = pd.DataFrame({"symbol": ["GONE"], "last_trading_day": [pd.Timestamp(last_day)]})
     holdings = mftools.baseline(market, every="month", delistings=delistings)
     assert "GONE" in held(holdings, "2017-02-28")
     assert "GONE" not in held(holdings, "2017-03-31")
