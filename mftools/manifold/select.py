@@ -10,7 +10,7 @@ from mftools.bounds import Count, NonNegative, Share
 from mftools.errors import DataError, some
 from mftools.manifold.features import FeaturePoints
 from mftools.messages import progress
-from mftools.portfolio.rules import Rules
+from mftools.portfolio.rules import Rules, staying_first
 from mftools.tables import Cloud, Holdings, Summary
 from mftools.threads import single_blas_thread
 
@@ -95,7 +95,7 @@ def select(
                 wider = _largest(features, by_size, admitted, reach, anchors, or_all=True)
                 ranked = np.concatenate([ranked, wider[~np.isin(wider, ranked)]])
                 stays = np.append(symbols[ranked[: round(anchors * size)]], held[size])
-                ranked = ranked[rules.choose(symbols[ranked], size, stays)]
+                ranked = ranked[staying_first(np.isin(symbols[ranked], stays), size)]
             held[size], smallest_n[ranked] = symbols[ranked], size
             weights = sizes[ranked] if by == "cap" else np.ones(size)
             columns: dict[str, Any] = {"strategy": f"{name}{size}", "date": date, "symbol": symbols[ranked]}

@@ -44,6 +44,11 @@ def stock_facts(market: Market, day: int, stocks: Ints) -> dict[str, Any]:
     return facts | {"daily_amount": np.nansum(amounts, axis=0) / np.clip(day + 1 - first, 1, LIQUIDITY_DAYS)}
 
 
+def staying_first(stays: Bools, n: int) -> Ints:
+    """n positions in a ranking, best first: those that stay, then the best of the others."""
+    return np.sort(np.argsort(~stays, kind="stable")[:n])
+
+
 @dataclass(frozen=True)
 class Rules:
     """Who may enter, and who stays.
@@ -102,5 +107,4 @@ class Rules:
 
     def choose(self, ranked: Strings, n: int, held: Strings) -> Ints:
         """Positions of n of the ranked symbols, best first: incumbents within reach, then the best others."""
-        stays = np.isin(ranked, held) & (np.arange(len(ranked)) < self.reach(n))
-        return np.sort(np.argsort(~stays, kind="stable")[:n])
+        return staying_first(np.isin(ranked, held) & (np.arange(len(ranked)) < self.reach(n)), n)

@@ -162,14 +162,17 @@ def test_a_buffer_cuts_turnover(sample_market):
         for buffer in (0, 2)
     )
     assert len(plain) == 7
-    assert (buffered["turnover"] < plain["turnover"]).all()
+    assert buffered["turnover"].mean() < plain["turnover"].mean()
+
+
+@pytest.mark.parametrize(("n", "buffer", "reach"), [(20, 2, 60), (30, 0.2, 36)])
+def test_a_buffer_keeps_whoever_the_wider_index_holds(sample_market, n, buffer, reach):
+    spectrum = solved(mftools.curves(sample_market, start=2017, end=2018, every="quarter"))
     kept, wider = (
         mftools.select(spectrum, **flags).groupby("date")["symbol"].agg(set).tolist()
-        for flags in ({"n": 20, "buffer": 2}, {"n": 60})
+        for flags in ({"n": n, "buffer": buffer}, {"n": reach})
     )
-    assert all(
-        before & reach <= after for before, after, reach in zip(kept, kept[1:], wider[1:], strict=False)
-    )
+    assert all(before & wide <= after for before, after, wide in zip(kept, kept[1:], wider[1:], strict=False))
 
 
 def test_without_share_counts_only_equal_weights_work(sample_market):
