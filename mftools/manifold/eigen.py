@@ -82,7 +82,7 @@ def _piece(matrix: sparse.csr_array, count: int, skipped: Floats) -> tuple[Float
             raise DataError(f"the eigensolver did not converge ({error}); raise t or k") from error
     order = np.argsort(-values, kind="stable")
     values, vectors = values[order], vectors[:, order]
-    edges = np.flatnonzero(np.diff(_repeats(values), prepend=-1, append=len(values))) if len(values) else []
+    edges = np.flatnonzero(np.diff(_repeats(values), prepend=-1, append=len(values)))
     for start, stop in pairwise(edges):
         if start < count:
             vectors[:, start:stop] = _canonical_basis(vectors[:, start:stop])

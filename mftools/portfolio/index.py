@@ -55,7 +55,8 @@ def _one_index(
     reviews = [held.take(rows) for rows in held.runs("date")]
     starts = [priced_day(market, review["date"][0], market.stocks_of(review["symbol"])) for review in reviews]
     level, divisor, value = {False: base, True: base}, np.nan, base
-    series, changes, turnover = [], [], []
+    series: list[Levels] = []
+    changes, turnover = [], []
     drifted: tuple[Ints, Floats] | None = None
     for review, start, stop in zip(reviews, starts, [*starts[1:], last_day], strict=True):
         days, stocks = slice(start, stop + 1), market.stocks_of(review["symbol"])

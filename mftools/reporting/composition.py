@@ -58,7 +58,8 @@ def _map(stocks: Table, style: Style) -> Picture:
     )
     note = (
         "Each point is a stock's price curve, on the two axes along which the curves differ most. "
-        "A feature stock is above or below all its neighbours in an eigenvector. "
+        "A feature stock is above or below all its neighbours in an eigenvector; "
+        "those found for the largest N are marked. "
         f"The constituents are those of N = {smallest:.0f}, and the largest are named."
     )
     return Picture("map", f"The manifold on {stocks['date'][0]}", figure, note)

@@ -3,7 +3,7 @@
 import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -13,6 +13,8 @@ from mftools.kernel_pca.ic import information_coefficients
 from mftools.portfolio.evaluate import evaluate
 from mftools.tables import Draws, Holdings, InformationCoefficients, Levels, Metrics, Panel, Table, Tuning
 from mftools.tables.parquet import as_kind
+
+Kind = TypeVar("Kind", bound=Table)
 
 QUINTILE_COLUMNS = ("q1", "q2", "q3", "q4", "q5")
 _KINDS = (Metrics, Levels, Holdings, Draws, InformationCoefficients, Panel, Tuning)
@@ -105,7 +107,7 @@ class Result:
         return (table.take(table["strategy"] == self.name) or None) if table else None
 
     def metric(self, name: str, period: str = "all") -> float:
-        values = self.metrics[name][self.metrics["period"] == period] if name in self.metrics else ()
+        values = self.metrics[name][self.metrics["period"] == period] if name in self.metrics else []
         return float(values[0]) if len(values) else np.nan
 
     def series(self) -> Series | None:
@@ -126,7 +128,7 @@ class Evidence:
     def of(cls, tables: Sequence[Table]) -> "Evidence":
         return cls([_recognised(table, f"input {number}") for number, table in enumerate(tables, 1)])
 
-    def of_kind(self, kind: type[Table]) -> list[tuple[Table, Table]]:
+    def of_kind(self, kind: type[Kind]) -> list[tuple[Kind, Table]]:
         return [(table, table) for table in self.tables if isinstance(table, kind)]
 
     def parts(self, name: str) -> list[tuple[Table, Table]]:
@@ -141,8 +143,7 @@ class Evidence:
                 measured.append(Metrics(own.columns, {"stages": history(table)}, table.parts | own.parts))
         found: dict[str | None, list[tuple[Table, Table]]] = {}
         for metrics in measured:
-            worded = metrics.with_columns(period=metrics["period"].astype(str))
-            found.setdefault(metrics.meta.get("benchmark"), []).append((worded, metrics))
+            found.setdefault(metrics.meta.get("benchmark"), []).append((_worded(metrics), metrics))
         return {
             benchmark: [Result(*each) for each in by_strategy(pairs)] for benchmark, pairs in found.items()
         }
@@ -151,6 +152,20 @@ class Evidence:
         scored = [table for table in self.tables if isinstance(table, Panel) and "score" in table]
         computed = [(ic, panel) for panel in scored if (ic := information_coefficients(panel))]
         return distinct([*self.of_kind(InformationCoefficients), *self.parts("ic"), *computed])
+
+
+def _worded(metrics: Table) -> Table:
+    """Periods as text. Each point of a sweep is a strategy of its own, such as `mf50 (k 4)`."""
+    metrics = metrics.with_columns(period=metrics["period"].astype(str))
+    swept = [
+        [f"{name.partition('.')[2]} {value}" for value in metrics[name].tolist()]
+        for name in metrics.columns
+        if "." in name
+    ]
+    if not swept:
+        return metrics
+    names = [f"{name} ({', '.join(point)})" for name, *point in zip(metrics["strategy"], *swept, strict=True)]
+    return metrics.with_columns(strategy=names).sorted_by("strategy", "period")
 
 
 def _recognised(table: Table, label: str) -> Table:

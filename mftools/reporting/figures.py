@@ -114,8 +114,8 @@ def dots_by_period(
     for axes, (measure, values) in zip(grid, panels.items(), strict=True):
         handles = []
         for label, offset in zip(labels, offsets, strict=True):
-            look = {"color": style.colour(label), "markerfacecolor": style.fill(label), "markersize": 4.5}
-            handles += axes.plot(np.arange(len(periods)) + offset, values[label], "o", **look)
+            x, colour, fill = np.arange(len(periods)) + offset, style.colour(label), style.fill(label)
+            handles += axes.plot(x, values[label], "o", color=colour, markerfacecolor=fill, markersize=4.5)
         axes.axhline(measure.ideal, color=INK, linewidth=0.7)
         for edge in range(1, len(periods)):
             axes.axvline(edge - 0.5, color="#d5dae1", linewidth=0.8)
@@ -163,7 +163,7 @@ def stock_map(
 ) -> Figure:
     """Stocks in the plane, given largest first. The largest constituents are named in the margin."""
     figure, (axes,) = _panels(1, 1, 5.2)
-    layers = [
+    layers: list[tuple[Bools, str, dict[str, Any]]] = [
         (~feature & ~held, "other stocks", {"s": 7, "color": "#c9ced6"}),
         (feature & ~held, "feature stocks", {"s": 9, "color": "#7fb0e0"}),
         (held, "constituents", {"s": 26, "color": "#d0561b", "edgecolor": "white"}),

@@ -28,8 +28,8 @@ def _last_fit(table: Table) -> Table:
 def _model_name(source: Table) -> str:
     """Such as "poly kernel"; a walk forward may have changed kernels, and then is just "kernel model"."""
     eigenvalues = source.parts.get("eigenvalues")
-    kernels = np.unique(eigenvalues["kernel"]) if eigenvalues else ()
-    return f"{kernels[0]} kernel" if len(kernels) == 1 else "kernel model"
+    kernels = set(eigenvalues["kernel"] if eigenvalues else [])
+    return f"{kernels.pop()} kernel" if len(kernels) == 1 else "kernel model"
 
 
 def _variance(evidence: Evidence, style: Style) -> Iterator[Block]:
@@ -83,12 +83,12 @@ def model(evidence: Evidence, style: Style) -> Section:
     section = Section("The model")
     _forecasts(evidence, style, section)
     section.blocks += _variance(evidence, style)
-    for table, _ in evidence.of_kind(Tuning):
+    for tuning, _ in evidence.of_kind(Tuning):
         note = "Each choice was made by cross-validation, forward in time, on data up to its train end."
-        if "chosen" in table:
-            chosen = table.take(np.isin(table["chosen"].astype(str), ("True", "true"))).without("chosen")
+        if "chosen" in tuning:
+            chosen = tuning.take(np.isin(tuning["chosen"].astype(str), ("True", "true"))).without("chosen")
             section.blocks.append(_plain_grid("Settings chosen by tuning", chosen, note))
-        section.blocks.append(_plain_grid("Every setting tried", table, "", folded=True))
+        section.blocks.append(_plain_grid("Every setting tried", tuning, "", folded=True))
     for table, source in evidence.parts("coefficients"):
         terms = _last_fit(table)
         note = f"The first terms of {len(terms):,}, trained to {terms['train_end'][0]}."

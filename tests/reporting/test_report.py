@@ -148,3 +148,9 @@ def test_tables_with_nothing_to_draw_are_refused():
 def test_a_name_gives_family_size_and_role(label, control, family, n):
     name = Name.of(label)
     assert (name.control, name.family, name.n) == (control, family, n)
+
+
+def test_each_point_of_a_sweep_is_a_strategy():
+    swept = {"knn.k": [4, 8], "strategy": "mf30", "period": "all", "tracking_error": [0.0636, 0.0855]}
+    text = Page(mftools.report(pd.DataFrame(swept))).text
+    assert "mf30 (k 4) 6.36% mf30 (k 8) 8.55%" in text
