@@ -1,0 +1,64 @@
+"""What a released version stored must open whole, and go on working."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow.parquet as pq
+import pytest
+
+import mftools
+from mftools import tables
+from mftools.stages.files import read_table
+
+
+@pytest.fixture(params=sorted(Path(__file__).parent.glob("v*")), ids=lambda path: path.name, autouse=True)
+def version(request, tmp_path, monkeypatch):
+    shutil.copytree(request.param, tmp_path, symlinks=True, dirs_exist_ok=True)
+    monkeypatch.chdir(tmp_path)
+
+
+def test_there_is_a_table_of_each_kind():
+    kinds = {read_table(path, tables.Table).kind for path in Path().glob("*.parquet")}
+    assert kinds == {kind.kind for kind in tables.Table.__subclasses__() if kind is not tables.Document}
+
+
+def test_every_value_is_read_as_arrow_reads_it():
+    for path in Path().rglob("*.parquet"):
+        frame, plain = mftools.read(path), pq.read_table(path).to_pandas(date_as_object=False)
+        assert list(frame) == list(plain), path
+        pd.testing.assert_frame_equal(frame, plain, check_dtype=False, check_categorical=False, obj=str(path))
+
+
+def test_later_stages_give_what_they_gave():
+    holdings = mftools.select("cloud.parquet", n=5)
+    levels = mftools.index("holdings.parquet", market="market.parquet")
+    metrics = mftools.evaluate("levels.parquet", levels="indexes.parquet", benchmark="SIM_ALL")
+    for name, frame in {"holdings": holdings, "levels": levels, "metrics": metrics}.items():
+        stored = mftools.read(f"{name}.parquet")
+        pd.testing.assert_frame_equal(frame[list(stored)], stored)
+
+
+def test_a_model_and_a_tuning_score_as_they_did():
+    for flags in ({"model": "model.parquet"}, {}):
+        ic = mftools.ic(mftools.regress(mftools.kpca("panel.parquet", tuning="tuning.parquet", **flags)))
+        np.testing.assert_allclose(ic["rank_ic"], mftools.read("ic.parquet")["rank_ic"])
+
+
+def test_side_tables_reach_a_report():
+    page = mftools.report(["metrics.parquet", "draws.parquet", "ic.parquet", "tuning.parquet"])
+    assert all(symbol in page.text for symbol in mftools.read("holdings.parquet")["symbol"])
+
+
+def test_a_state_carries_on_with_its_fits():
+    kept = {path: path.read_bytes() for path in Path("state/current").glob("*/*")}
+    assert "kpca5" in mftools.status("state")
+    mftools.rebalance("recipe.toml", state="state", as_of="2018-01-15")
+    assert {path: path.read_bytes() for path in kept} == kept
+    assert set(Path("state/current/models").iterdir()) <= set(kept)
+    mftools.rebalance("recipe.toml", state="afresh", as_of="2017-10-31", cash=1e6)
+    mftools.rebalance("recipe.toml", state="afresh", as_of="2018-01-15")
+    for name in ("levels", "holdings", "log", "account"):
+        ours, fresh = (mftools.read(f"{folder}/current/{name}.parquet") for folder in ("state", "afresh"))
+        pd.testing.assert_frame_equal(ours, fresh)
