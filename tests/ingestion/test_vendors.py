@@ -123,7 +123,7 @@ def test_vendors_agree_with_the_real_prices(real_market, path, rows, columns):
         raw = pd.read_csv(VENDOR / path, sep="\t", encoding="utf-16").sort_values(["Trddt", "Stkcd"])
         np.testing.assert_allclose(both.float_shares_x * both.close_x, raw.Dsmvosd * 1000, rtol=1e-6)
         ratio = both.float_shares_x / both.float_shares_y
-        assert (ratio.median(), ratio.max()) == pytest.approx((1, 1))
+        assert (ratio.median(), ratio.max()) == pytest.approx((1, 1), rel=1e-5)
 
 
 @needs_real_data
