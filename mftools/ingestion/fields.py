@@ -17,9 +17,10 @@ from mftools.ingestion import dates, layouts
 from mftools.ingestion.cells import as_numbers, as_text, decimal_mark, mostly_words, parsed
 from mftools.ingestion.sheets import Sheet, folded, split_unit
 from mftools.ingestion.sources import sheets_of
+from mftools.ingestion.spellings import chinese_stock
 from mftools.tables import Text
 from mftools.tables.arrow import column_from_arrow
-from mftools.tables.symbols import canonical, with_exchange
+from mftools.tables.symbols import canonical
 
 Names = Mapping[str, str]
 _CHINESE_CODE = re.compile(
@@ -129,7 +130,7 @@ class Fields:
             present = some((repr(name[:30]) for name in self.sheet.names if name), 12)
             raise DataError(
                 f"{self.sheet.label} has no {' or '.join(missing)} column, only {present}; "
-                f"if it goes by another name, give `mftools ingest` --columns {missing[0]}=NAME"
+                f"if it goes by another name, rename it or give `mftools ingest` --columns {missing[0]}=NAME"
             )
 
     def refuse(self, wrong: Bools, problem: str, values: np.ndarray | None = None) -> None:
@@ -204,9 +205,8 @@ class Fields:
 
     def symbol(self, written: str) -> str:
         written = unicodedata.normalize("NFKC", written)  # as a Chinese keyboard types it, in full width
-        # A spreadsheet drops the zeros of 000001. Five digits are a Hong Kong code, which stays.
-        if self.vendor.chinese and (match := re.fullmatch(r"(\d{6}|[1-9]\d{0,3})(\.0)?", written)):
-            return with_exchange(match[1].zfill(6))
+        if self.vendor.chinese and (stock := chinese_stock(written)):
+            return stock
         return canonical(written.removesuffix(".US") if self.vendor.name == "Stooq" else written)
 
     def symbol_in_name(self) -> str | None:

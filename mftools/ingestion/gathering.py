@@ -5,9 +5,10 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from mftools.errors import some
+from mftools.errors import DataError, some
 from mftools.ingestion.fields import Fields, Format, Names, read_fields
 from mftools.ingestion.notes import counted
+from mftools.ingestion.spellings import lookalikes, warn_of_lookalikes
 from mftools.messages import log
 from mftools.tables import Table
 from mftools.tables.columns import sortable
@@ -54,6 +55,10 @@ def finished(table: Table, kind: type[Kind]) -> Kind:
     for name in ("symbol", "strategy", "series"):
         if name in result:
             distinct = np.unique(result[name])
+            if name == "symbol":
+                warn_of_lookalikes(distinct.tolist())
+            elif pair := lookalikes(distinct.tolist()):
+                raise DataError(f"{table.meta['label']} has both {pair}; spell them alike, or rename one")
             facts.append(counted(len(distinct), name) if name == "symbol" else some(distinct, 3))
     if len(result) and kind.dates[0] in result:
         facts.append(f"{result[kind.dates[0]].min()} to {result[kind.dates[0]].max()}")

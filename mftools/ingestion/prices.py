@@ -15,6 +15,7 @@ from mftools.ingestion.notes import Notes, counted
 from mftools.ingestion.quotes import daily_rows
 from mftools.ingestion.rows import Rows, differ, joined, length, merge_repeats, previous_rows, sort_rows
 from mftools.ingestion.share_counts import COUNTS, add_splits, fill_counts
+from mftools.ingestion.spellings import warn_of_lookalikes
 from mftools.messages import log
 from mftools.tables import Market
 
@@ -123,7 +124,9 @@ def _market(rows: Rows, meta: dict[str, Any]) -> Market:
         if name in rows and np.isnan(rows[name]).all():
             del rows[name]
     order = [name for name in (*Market.key, "name", *Market.numbers) if name in rows]
-    symbols = counted(np.count_nonzero(np.bincount(rows["symbol"].codes)), "symbol")
+    priced = rows["symbol"].labels[np.flatnonzero(np.bincount(rows["symbol"].codes))]
+    warn_of_lookalikes(priced.tolist())
+    symbols = counted(len(priced), "symbol")
     log.info("%s, %s, %s to %s", counted(length(rows), "row"), symbols, rows["date"][0], rows["date"][-1])
     if "shares" not in rows:
         log.info("there are no share counts: give them with --shares FILE, or use equal weights")

@@ -9,6 +9,7 @@ from mftools.errors import DataError, some
 from mftools.ingestion import layouts
 from mftools.ingestion.fields import Format, read_fields
 from mftools.ingestion.rows import Rows, day_slices, describe, differ, joined, keep, length, order_by
+from mftools.ingestion.spellings import as_listed
 from mftools.messages import log
 from mftools.portfolio.actions import LARGEST_DIVIDEND
 from mftools.tables import Text
@@ -26,7 +27,8 @@ def _read(source: Any, names: dict[str, str], required: tuple[str, ...], form: F
         }
         for name in piece.keys() - {"symbol", "date"}:
             fields.refuse(piece[name] <= 0, f"{name} is {{}}; it must be positive", piece[name])
-        # A count with no date is today's.
+        if "date" not in fields:
+            log.info("%s has no column named date, so its counts apply to all history", fields.sheet.label)
         pieces.append(
             {
                 "date": np.full(len(fields.sheet), rows["date"][-1]),
@@ -35,7 +37,9 @@ def _read(source: Any, names: dict[str, str], required: tuple[str, ...], form: F
             | piece
         )
     listed = joined(pieces)
-    labels, symbols = rows["symbol"].labels, listed["symbol"].strings()
+    labels = rows["symbol"].labels
+    priced = set(labels.tolist())
+    symbols = listed["symbol"].map(lambda symbol: as_listed(symbol, priced)).strings()
     listed["symbol"] = Text(np.minimum(np.searchsorted(labels, symbols), len(labels) - 1), labels)
     keep(listed, listed["symbol"].strings() == symbols)
     if len(symbols) and not length(listed):

@@ -1,16 +1,14 @@
 """Orders for a review, and the paper account that stands in when no positions are given."""
 
-import re
-
 import numpy as np
 
 from mftools.arrays import Strings
 from mftools.errors import DataError, UsageError, some
+from mftools.ingestion.spellings import as_listed
 from mftools.messages import log
 from mftools.portfolio.actions import LARGEST_DIVIDEND, moves
 from mftools.portfolio.orders import Costs, plan_orders
 from mftools.tables import Delistings, Holdings, Market, Positions, Summary
-from mftools.tables.symbols import with_exchange
 
 DEFAULT_CAPITAL = 10_000_000.0
 _NONE = np.array([], str)
@@ -40,14 +38,9 @@ def _rolled(account: Summary, strategy: str, market: Market, gone: Strings) -> t
 
 
 def _as_listed(positions: Positions, market: Market) -> Positions:
-    """With the market's symbols where a broker writes 600000 for 600000.SH, or aapl for AAPL."""
     listed = set(market.symbols.tolist())
-
-    def spelled(symbol: str) -> str:
-        chinese = with_exchange(symbol.zfill(6)) if re.fullmatch(r"\d{6}|[1-9]\d{0,3}", symbol) else symbol
-        return next((name for name in (symbol, symbol.upper(), chinese) if name in listed), symbol)
-
-    symbols, places = np.unique(positions.column("symbol").map(spelled).strings(), return_inverse=True)
+    spelled = positions.column("symbol").map(lambda symbol: as_listed(symbol, listed))
+    symbols, places = np.unique(spelled.strings(), return_inverse=True)
     return Positions({"symbol": symbols, "shares": np.bincount(places, positions["shares"], len(symbols))})
 
 
