@@ -10,9 +10,9 @@ from sklearn.decomposition import KernelPCA
 from sklearn.metrics.pairwise import pairwise_kernels
 
 from bench.results import duration
-from mftools.kernel_pca.blas import one_blas_thread
 from mftools.kernel_pca.fitting import Request, fit
 from mftools.kernel_pca.kernels import PARAMETERS, Kernel, Tiles
+from mftools.threads import single_blas_thread
 
 FACTORS, COMPONENTS, TOLERANCE = 60, 100, 1e-4
 
@@ -87,7 +87,7 @@ def test_kernel_pca(race, quick, name, solver, dtype, target):
     if solver == "randomized":
         note += f"; the peer's within {largest_error(theirs, exact):.0e}"
     job = f"kernel PCA, {name}, {n:,} × {FACTORS}, {COMPONENTS} components"
-    race(job, ours, f"scikit-learn {solver}, {dtype}", seconds, target, rounds=2, note=note)
+    race(job, ours, f"scikit-learn {solver}, {dtype}", seconds, target, rounds=1, note=note)
 
 
 def test_ten_times_the_rows(race, quick):
@@ -116,7 +116,7 @@ def test_tiles(race, quick, name):
     tiles, theirs = Tiles(kernel, rows), partial(peer_matrix, kernel, rows)
 
     def ours():
-        with one_blas_thread():
+        with single_blas_thread():
             return tiles.matrix(rows)
 
     expected = theirs()

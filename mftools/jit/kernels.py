@@ -5,6 +5,7 @@ Callers hold BLAS to one thread. Every sum runs in a fixed order, so threads do 
 """
 
 import numpy as np
+import scipy.linalg  # noqa: F401  (Numba's np.dot runs on its BLAS, which can be limited only once loaded)
 from numba import njit, prange
 
 from mftools.arrays import Floats

@@ -1,14 +1,11 @@
-"""Dense algebra whose result does not depend on the thread count: one-thread BLAS on fixed blocks."""
+"""Dense algebra whose result does not depend on the thread count: fixed blocks, in `single_blas_thread`."""
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager
-from functools import cache
 from typing import TypeVar
 
 import numba
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
 from mftools.arrays import Floats
 
@@ -16,18 +13,6 @@ Result = TypeVar("Result")
 
 _BLOCK_ROWS = 2048
 _BLOCKS_AT_ONCE = 8
-
-
-@cache
-def _libraries() -> ThreadpoolController:
-    import scipy.linalg  # noqa: F401  (its BLAS is Numba's, and must be loaded to be found)
-
-    return ThreadpoolController()
-
-
-def one_blas_thread() -> AbstractContextManager[object]:
-    """Everything that fits or projects runs inside this."""
-    return _libraries().limit(limits=1, user_api="blas")
 
 
 def row_blocks(length: int, step: int) -> list[slice]:

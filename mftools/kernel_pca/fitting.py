@@ -8,11 +8,12 @@ import numpy as np
 from mftools.arrays import Floats
 from mftools.errors import DataError
 from mftools.jit.kernels import TILE
-from mftools.kernel_pca.blas import centre, inner, one_blas_thread, row_blocks
+from mftools.kernel_pca.blas import centre, inner, row_blocks
 from mftools.kernel_pca.kernels import Kernel, Tiles
 from mftools.kernel_pca.krylov import SPACE_BLOCKS, block_width, leading_eigenpairs, rounding_level
 from mftools.kernel_pca.nystrom import CHUNK_ROWS, nystrom
 from mftools.messages import progress
+from mftools.threads import single_blas_thread
 
 DENSE_ROWS = 2000
 EXACT_ROWS = 50_000
@@ -172,7 +173,7 @@ def _check_range(kernel: Kernel, rows: Floats) -> None:
 
 def _solved(solve: Callable[[Request, Floats], Fit], request: Request, rows: Floats) -> Fit:
     _check_range(request.kernel, rows)
-    with one_blas_thread():
+    with single_blas_thread():
         found = solve(request, rows)
     if not len(found.eigenvalues):
         raise DataError(
@@ -208,7 +209,7 @@ def rough_fit(request: Request, rows: Floats) -> Fit:
 def project(kernel: Kernel, fitted: Fit, rows: Floats, out: Floats) -> None:
     """Write the rows' components. Tiles are padded, so that later rows cannot change a rounding."""
     tiles = Tiles(kernel, fitted.basis) if fitted.weights.dtype == np.float32 else None
-    with one_blas_thread(), np.errstate(over="ignore", invalid="ignore"):
+    with single_blas_thread(), np.errstate(over="ignore", invalid="ignore"):
         if tiles and np.array_equal(rows, fitted.basis):
             np.subtract(tiles.product(fitted.weights), fitted.offsets, out=out)
             return

@@ -24,10 +24,9 @@ class Nystrom:
     values: Floats
     trace: float
 
-    def vectors(self, rows: Floats, count: int | None = None) -> Floats:
-        weights = self.weights[:, :count]
-        vectors = self.tiles.product(weights, rows)
-        vectors -= (self.means @ weights).astype(np.float32)
+    def vectors(self, rows: Floats) -> Floats:
+        vectors = self.tiles.product(self.weights, rows)
+        vectors -= (self.means @ self.weights).astype(np.float32)
         return vectors
 
 

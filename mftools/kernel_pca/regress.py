@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from mftools.errors import DataError
 from mftools.kernel_pca.least_squares import LeastSquares, Target, predict, target_values
@@ -11,6 +10,7 @@ from mftools.kernel_pca.schedule import factor_matrix, labelled_by, require_labe
 from mftools.kernel_pca.store import Stored, as_model, stored_fits
 from mftools.messages import log
 from mftools.tables import Model, Panel, Summary
+from mftools.threads import single_blas_thread
 
 
 def _components(rows: Panel) -> np.ndarray:
@@ -70,7 +70,7 @@ def regress(panel: Panel, *, target: Target = "rank", model: Model | None = None
     stored = stored_fits("regress", model)
     scored, tables = [], []
     until = panel["date"].max() + 1
-    with threadpool_limits(1, "blas"):  # the same sums at any thread count
+    with single_blas_thread():  # the same sums at any thread count
         for train_end, rows in reversed(list(panel.groups("train_end"))):
             settings = {
                 "factors": panel.factors,

@@ -8,7 +8,6 @@ import numpy as np
 from mftools.arrays import Floats
 from mftools.bounds import Count, Every, Positive, When, Whole
 from mftools.errors import DataError
-from mftools.kernel_pca.blas import one_blas_thread
 from mftools.kernel_pca.choices import kernel_columns
 from mftools.kernel_pca.fitting import Request, project, rough_fit
 from mftools.kernel_pca.kernels import DEFAULT_COEF0, Degree, Kernel, KernelName
@@ -26,6 +25,7 @@ from mftools.kernel_pca.schedule import (
 from mftools.messages import log, progress
 from mftools.tables import Panel, Tuning
 from mftools.tables.periods import last_date
+from mftools.threads import single_blas_thread
 
 _GAMMA_MULTIPLES = (0.1, 0.3, 1.0)
 _STEPS: tuple[Every, ...] = ("year", "quarter", "month", "week")
@@ -71,7 +71,7 @@ def _predictions(
     project(request.kernel, fitted, training, seen)
     project(request.kernel, fitted, factor_matrix(panel, fold.scored), unseen)
     y = target_values(panel["forward_return"][fold.training], panel["date"][fold.training], target)
-    with one_blas_thread():
+    with single_blas_thread():
         slopes = (y - y.mean()) @ seen / fitted.eigenvalues
     return np.cumsum(unseen * slopes, axis=1)[:, np.minimum(counts, len(slopes)) - 1]
 

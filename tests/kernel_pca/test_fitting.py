@@ -1,3 +1,5 @@
+import subprocess
+import sys
 import tracemalloc
 
 import numba
@@ -152,3 +154,14 @@ def test_eigenvalues_that_do_not_settle_are_refused(method, monkeypatch):
 def test_rows_without_an_answer_are_refused(kernel, rows, message, method):
     with pytest.raises(DataError, match=message):
         fit(Request(kernel, 5), rows)
+
+
+def test_the_blas_that_tiles_use_is_limited_from_the_first_fit():
+    script = """
+import threadpoolctl, mftools.kernel_pca.fitting, mftools.threads
+with mftools.threads.single_blas_thread():
+    import scipy.linalg
+    pools = threadpoolctl.ThreadpoolController().select(user_api="blas").info()
+    assert {pool["num_threads"] for pool in pools} == {1}
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
