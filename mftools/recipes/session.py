@@ -7,7 +7,7 @@ from typing import Any
 
 from mftools.errors import DataError
 from mftools.recipes.recipe import Reference, Step, in_stage
-from mftools.stages.files import read_table, write_files
+from mftools.stages.files import appending, read_table, write_files
 from mftools.stages.runner import output_files, run_stage
 from mftools.tables import Table
 
@@ -51,11 +51,11 @@ class Session:
         return parts[value.part]
 
     def run(self, step: Step, *, write: bool = True) -> Any:
-        with in_stage(step.number, step.command.name):
+        outputs = step.outputs if write else {}
+        with in_stage(step.number, step.command.name), appending(step.flags, outputs):
             flags = {name: self.resolve(value) for name, value in step.flags.items()}
             result = run_stage(step.command, self.resolve(step.inputs), flags, self.read)
-            if write:
-                write_files(output_files(step.command, result, step.outputs))
+            write_files(output_files(step.command, result, outputs))
         self.results[step.number] = result
         return result
 

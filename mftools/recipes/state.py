@@ -9,29 +9,23 @@ from __future__ import annotations
 import json
 import os
 import shutil
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Mapping
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
-from filelock import FileLock, Timeout
 
-from mftools.errors import DataError, MftoolsError
-from mftools.stages.files import read_table, write_files
+from mftools.errors import DataError
+from mftools.stages.files import holding, read_table, write_files
 from mftools.tables import Table
 
 FORMAT_VERSION = 1
 MANIFEST = "state.json"
 _RUNS = "run-" + "[0-9]" * 6
-_LOCK_SECONDS = 600
 
 Kind = TypeVar("Kind", bound=Table)
-
-
-class Locked(MftoolsError):
-    exit_code = 6
 
 
 @dataclass(frozen=True)
@@ -66,15 +60,10 @@ class State:
         return read_table(self.path / f"{name}.parquet", kind)
 
 
-@contextmanager
-def locked(folder: Path) -> Iterator[None]:
+def locked(folder: Path) -> AbstractContextManager[None]:
     """A second run waits for the first, and then finds nothing to do."""
     folder.mkdir(parents=True, exist_ok=True)
-    try:
-        with FileLock(folder / ".lock", timeout=_LOCK_SECONDS):
-            yield
-    except Timeout:
-        raise Locked(f"another run has held {folder} for over {_LOCK_SECONDS // 60} minutes") from None
+    return holding(folder / ".lock", folder)
 
 
 def _flush(path: Path) -> None:

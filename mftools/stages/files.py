@@ -3,18 +3,23 @@
 import os
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from pathlib import Path
 from typing import IO, Any, TypeVar
 
-from mftools.errors import DataError, UsageError
+from mftools.errors import DataError, MftoolsError, UsageError
 from mftools.stages.flags import Command
 from mftools.tables import Document, Model, Table
 from mftools.tables.parquet import MAGIC, as_kind, read_parquet, write_parquet
 
 STANDARD_STREAM = Path("-")
+_LOCK_SECONDS = 600
 
 Kind = TypeVar("Kind", bound=Table)
+
+
+class Locked(MftoolsError):
+    exit_code = 6
 
 
 def read_table(path: Path, kind: type[Kind]) -> Kind:
@@ -57,6 +62,28 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def holding(lock: Path, guarded: Path) -> Iterator[None]:
+    """Wait for any other run that holds this lock file."""
+    from filelock import FileLock, Timeout
+
+    try:
+        with FileLock(lock, timeout=_LOCK_SECONDS):
+            yield
+    except Timeout:
+        raise Locked(f"another run has held {guarded} for over {_LOCK_SECONDS // 60} minutes") from None
+
+
+def appending(flags: Mapping[str, Any], outputs: Mapping[str, Path]) -> AbstractContextManager[None]:
+    """Held from reading a file to replacing it, or one of two appends would drop the other's days."""
+    stored = flags.get("append")
+    if isinstance(stored, Path) and stored.is_file():
+        stored = stored.resolve()
+        if stored in map(Path.resolve, outputs.values()):
+            return holding(stored.with_name(f".{stored.name}.lock"), stored)
+    return nullcontext()
 
 
 def _writer(content: Table | str | bytes, path: Path) -> Callable[[IO[bytes]], Any]:
