@@ -31,7 +31,10 @@ def stored_rows(market: Any) -> tuple[Rows, dict[str, Any]]:
     """A market's rows, sorted, and its meta. It may be a path, a table or a DataFrame."""
     if isinstance(market, Path):
         if not market.is_file():
-            raise DataError(f"{market} does not exist; make it first, with --out in place of --append")
+            # Starting afresh would hide a mistyped path or a lost history.
+            raise DataError(
+                f"{market} does not exist; make it first, with `mftools ingest prices HISTORY --out {market}`"
+            )
         if market.suffix.lower() in (".csv", ".json"):
             raise UsageError("--append needs a Parquet market")
         table = read_parquet(market, Market, str(market))

@@ -8,6 +8,7 @@ import numpy as np
 from mftools.errors import UsageError
 from mftools.recipes.recipe import Reference, Step, leading_to
 from mftools.recipes.session import Session
+from mftools.stages.files import check_destinations
 from mftools.tables import Delistings, Holdings, Market, Table
 
 
@@ -62,6 +63,8 @@ class Pipeline(Session):
 
     def prepare(self, write: bool) -> Market:
         """Run the stages that only fetch data, and return the market, future and all."""
+        for step in self.fetchers if write else ():
+            check_destinations(step.command, step.inputs, step.flags, step.outputs)
         for step in self.fetchers:
             self.run(step, write=write)
         return self.market()

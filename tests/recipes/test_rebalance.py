@@ -14,7 +14,7 @@ from mftools.tables import Market
 from mftools.tables.exchange import Exchange
 from mftools.tables.frames import from_frame
 from tests.recipes.writing import LARGEST, write_recipe
-from tests.support import market_of
+from tests.support import ROOT, market_of
 
 QUARTERLY = {"input": "market.parquet", "start": 2017, "end": 2017, "every": "quarter"}
 RECIPES = {
@@ -204,6 +204,32 @@ def test_the_recipe_may_append_the_evenings_export(folder, sample_market):
         assert evening(day) == 0
     expected = mftools.index(stored("holdings"), market=sample_market, end="2017-03-31")
     np.testing.assert_allclose(stored("levels")["level"], expected["level"], rtol=1e-6)
+
+
+def test_the_manuals_recipe_from_its_first_evening(folder, sample_market, capsys):
+    Path("r.toml").write_text((ROOT / "docs/cron.md").read_text().split("```toml")[1].split("```")[0])
+    Path("market.parquet").unlink()
+    raw = sample_market.drop(columns="adj_close")
+
+    def export(rows, day):
+        rows.assign(date=day).to_csv("export.csv", index=False)
+        return evening(day)
+
+    before, real = (raw[raw["date"] == day] for day in ("2017-03-29", "2017-03-30"))
+    assert export(before, "2017-03-29") == 1
+    assert "`mftools ingest prices HISTORY --out" in capsys.readouterr().err
+    mftools.ingest_prices(raw.query("'2015-12-01' <= date < '2017-03-29'"), out="market.parquet")
+    assert export(before, "2017-03-29") == 0
+    assert [export(rows, "2017-03-30") for rows in (before, real)] == [3, 0]
+    expected = mftools.index(stored("holdings"), market=sample_market, end="2017-03-30")
+    np.testing.assert_allclose(stored("levels")["level"], expected["level"], rtol=1e-6)
+
+
+def test_an_export_is_never_overwritten(folder):
+    before = Path("prices.csv").read_bytes()
+    write_recipe("r.toml", {"command": "ingest prices", "input": "prices.csv", "out": "prices.csv"}, LARGEST)
+    assert evening("2018-12-31") == 2
+    assert Path("prices.csv").read_bytes() == before
 
 
 def test_today_is_the_exchanges_last_close():
