@@ -108,6 +108,8 @@ def standardize(
     learns = pooled or fill == "lagrange"
     if learns and not train_end:
         raise UsageError("--pooled and --fill lagrange look across dates, so they need --train-end")
+    if "components" in panel:
+        raise DataError("the panel has components already; run `mftools standardize` before `mftools kpca`")
     until = last_date(train_end) if learns and train_end else None
     values, dates = _factor_matrix(panel), panel.runs("date")
     macro = _macro_flags(values, dates)
@@ -120,5 +122,7 @@ def standardize(
     if flat := [name for name, column in columns.items() if not column.any()]:
         log.info("constant or empty, so 0 in every row: %s", ", ".join(flat))
     result = Panel(panel.columns | columns)
-    # A model trained to an earlier day would be scored on rows that have seen their future.
-    return result if until is None else result.with_meta(standardized_until=str(until))
+    if until is None:
+        return result
+    # `kpca` and `tune` refuse an earlier train end. Standardizing again does not undo what was learned.
+    return result.with_meta(standardized_until=max(str(until), panel.meta.get("standardized_until", "")))

@@ -14,6 +14,11 @@ MODELS = {"kernel": "score", "linear": "linear_score"}
 QUINTILES = 5
 
 
+def one_row_each(panel: Panel) -> Panel:
+    """A user may score the result of `kpca`, where a row stands once for each fit."""
+    return panel.without("components").checked() if "components" in panel else panel
+
+
 def _mean(values: Floats) -> float:
     known = values[~np.isnan(values)]
     return float(known.mean()) if len(known) else np.nan
@@ -88,7 +93,7 @@ def ic(panel: Panel) -> InformationCoefficients:
     """
     panel.require("score", "`mftools regress` adds it")
     panel.require("forward_return", "`mftools factors` adds it")
-    if (table := information_coefficients(panel)) is None:
+    if (table := information_coefficients(one_row_each(panel))) is None:
         raise DataError("no scored date has forward returns yet; give kpca an earlier --train-end")
     overall = table.take(table["period"] == "all")
     means = [f"{model} {mean:.3f}" for model, mean in zip(overall["model"], overall["rank_ic"], strict=True)]

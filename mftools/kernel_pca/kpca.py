@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
+from dataclasses import fields
 from typing import Annotated, Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from mftools.kernel_pca.choices import tuned_choice
 from mftools.kernel_pca.fitting import Fit, Request, fit, method_for, project
 from mftools.kernel_pca.kernels import DEFAULT_COEF0, DEFAULT_DEGREE, Degree, Kernel, KernelName
 from mftools.kernel_pca.memory import Memory, require_memory
-from mftools.kernel_pca.schedule import Window, due, factor_matrix, require_labels, scores_until, windows
+from mftools.kernel_pca.schedule import Window, due, factor_matrix, require_trainable, scores_until, windows
 from mftools.kernel_pca.store import Stored, as_model, stored_fits
 from mftools.messages import log
 from mftools.tables import Model, Panel, Ragged, Summary, Tuning
@@ -147,10 +148,7 @@ def kpca(
         raise UsageError("--tuning chooses the kernel and the components; leave out the flags that set them")
     if not (train_end or tuning or model):
         raise UsageError("--train-end is required, unless --tuning or --model gives it")
-    if "components" in panel:
-        raise DataError("the panel has components already; give kpca the result of `mftools standardize`")
-    require_labels(panel)
-    factor_matrix(panel, slice(0))
+    require_trainable(panel)
 
     def request_for(day: np.datetime64) -> Request:
         if tuning:
@@ -164,7 +162,7 @@ def kpca(
         share = None if components else variance or DEFAULT_VARIANCE
         return Request(chosen, components or max_components, share, tolerance, seed)
 
-    stored = stored_fits("kpca", model)
+    stored = stored_fits("kpca", model, [field.name for field in fields(Fit)])
     asked = [last_date(when) for when in train_end]
     if tuning and not asked:
         tuning.require("train_end", "`mftools tune` makes one")

@@ -7,9 +7,10 @@ import numpy as np
 
 from mftools.bounds import Count
 from mftools.errors import DataError
-from mftools.kernel_pca.ic import MODELS, information_coefficients
+from mftools.kernel_pca.ic import MODELS, information_coefficients, one_row_each
 from mftools.portfolio.rules import Rules
 from mftools.tables import Holdings, Panel
+from mftools.tables.table import as_numbers
 
 
 def pick(
@@ -31,15 +32,17 @@ def pick(
           mftools standardize | mftools kpca --components 20 --train-end 2016 |
           mftools regress | mftools pick --n 10 --by kernel,linear | mftools show --rows 10
     """
-    tables = []
+    for model in by:
+        panel.require(MODELS[model], "`mftools regress` adds it")
+    panel, tables = one_row_each(panel), []
+    traded = as_numbers(panel.column("traded"), "traded") == 1 if "traded" in panel else True
     for model in by:
         column = MODELS[model]
-        panel.require(column, "`mftools regress` adds it")
         panel.refuse(np.isinf(panel[column]), f"{column} is infinite")
         scored = ~np.isnan(panel[column])
         if not scored.any():
             raise DataError(f"no row has a {column}; `mftools regress` adds it")
-        eligible = scored & (panel["traded"] == 1) if "traded" in panel else scored
+        eligible = scored & traded
         admitted, dates, symbols = rules.admits(panel), panel["date"], panel["symbol"]
         reviews = [rows for rows in panel.runs("date") if scored[rows].any()]
         for size in n:

@@ -12,6 +12,8 @@ from mftools.messages import log
 from mftools.tables import Model, Panel, Summary
 from mftools.threads import single_blas_thread
 
+_NEEDED = ("coefficient", "linear", "rows", "r_squared", "f", "f_p", "mse")
+
 
 def _components(rows: Panel) -> np.ndarray:
     matrix = rows["components"]
@@ -67,7 +69,7 @@ def regress(panel: Panel, *, target: Target = "rank", model: Model | None = None
         panel.require(name, "`mftools kpca` adds it")
     require_labels(panel)
     panel.refuse(np.isnat(panel["train_end"]), "train_end is empty")
-    stored = stored_fits("regress", model)
+    stored = stored_fits("regress", model, _NEEDED)
     scored, tables = [], []
     until = panel["date"].max() + 1
     with single_blas_thread():  # the same sums at any thread count

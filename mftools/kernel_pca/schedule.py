@@ -34,6 +34,14 @@ def require_labels(panel: Panel) -> None:
     panel.refuse(np.isinf(panel["forward_return"]), "forward_return is infinite")
 
 
+def require_trainable(panel: Panel) -> None:
+    """Labels, factors, and one row for each stock and date."""
+    if "components" in panel:
+        raise DataError("the panel has components already; give the result of `mftools standardize`")
+    require_labels(panel)
+    factor_matrix(panel, slice(0))
+
+
 def labelled_by(panel: Panel, day: np.datetime64 = _NEVER) -> Bools:
     """The rows whose forward return is known at that day's close."""
     return (panel["label_end"] <= day) & ~np.isnan(panel["forward_return"])
@@ -84,6 +92,12 @@ def period_ends_between(after: np.datetime64, until: np.datetime64, every: Every
 def due(panel: Panel, train_ends: Iterable[np.datetime64], refit: Every | None = None) -> list[np.datetime64]:
     """The train ends, and the refits after them, whose training rows no later data can add to."""
     asked = sorted(set(train_ends))
+    if (scaled := panel.meta.get("standardized_until")) and asked[0] < np.datetime64(scaled):
+        raise DataError(
+            f"`mftools standardize` learned from the rows up to {scaled}, so a fit that ends on {asked[0]} "
+            f"would see its future; standardize with --train-end {asked[0]}, or without --pooled and "
+            "--fill lagrange"
+        )
     earliest, last = _next_label(panel)[0], last_known_day(panel)
     if waiting := [day for day in asked if day >= earliest]:
         if len(waiting) == len(asked):

@@ -1,7 +1,7 @@
 """Fitted models as a table of plain numbers: one row for each array of each fit."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -62,7 +62,8 @@ def _array(row: Model) -> Any:
     return row[column].astype(column, copy=False).reshape(json.loads(row["shape"][0]))[()]
 
 
-def stored_fits(stage: str, model: Model | None) -> dict[np.datetime64, Stored]:
+def stored_fits(stage: str, model: Model | None, needed: Collection[str]) -> dict[np.datetime64, Stored]:
+    """Each fit must have the `needed` arrays."""
     if model is None:
         return {}
     remedy = f"`mftools {stage} --save-model` writes the one that {stage} reads"
@@ -74,7 +75,11 @@ def stored_fits(stage: str, model: Model | None) -> dict[np.datetime64, Stored]:
     for train_end, rows in model.groups("train_end"):
         try:
             arrays = {str(name): _array(rows.take(slice(i, i + 1))) for i, name in enumerate(rows["name"])}
-            fits[train_end] = Stored(rows["scores_from"][0], json.loads(rows["settings"][0]), arrays)
+            if not arrays.keys() >= set(needed):
+                raise ValueError("an array is missing")
+            fits[train_end] = Stored(
+                np.datetime64(rows["scores_from"][0], "D"), json.loads(rows["settings"][0]), arrays
+            )
         except (ValueError, TypeError) as error:
             raise DataError(f"the model's fit for {train_end} is damaged; {remedy}") from error
     return fits

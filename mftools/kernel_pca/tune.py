@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from itertools import product
+from typing import Annotated
 
 import numpy as np
 
 from mftools.arrays import Floats
-from mftools.bounds import Count, Every, Positive, When, Whole
+from mftools.bounds import Bound, Count, Every, Positive, When, Whole
 from mftools.errors import DataError
 from mftools.kernel_pca.choices import kernel_columns
 from mftools.kernel_pca.fitting import Request, project, rough_fit
@@ -19,13 +20,16 @@ from mftools.kernel_pca.schedule import (
     factor_matrix,
     labelled_by,
     period_ends_between,
-    require_labels,
+    require_trainable,
     windows,
 )
 from mftools.messages import log, progress
 from mftools.tables import Panel, Tuning
 from mftools.tables.periods import last_date
 from mftools.threads import single_blas_thread
+
+# A sketch's memory grows with the square of its components: about 1 GB at this bound.
+Components = Annotated[int, Bound(lambda value: 1 <= value <= 1000, "from 1 to 1,000")]
 
 _GAMMA_MULTIPLES = (0.1, 0.3, 1.0)
 _STEPS: tuple[Every, ...] = ("year", "quarter", "month", "week")
@@ -102,7 +106,7 @@ def tune(
     gamma: Sequence[Positive] = (),
     degree: Sequence[Degree] = (2, 4),
     coef0: Sequence[float] = (DEFAULT_COEF0,),
-    components: Sequence[Count] = (10, 20, 30, 45, 60, 90, 150),
+    components: Sequence[Components] = (10, 20, 30, 45, 60, 90, 150),
     folds: Count = 8,
     target: Target = "rank",
     seed: Whole = 0,
@@ -129,8 +133,7 @@ def tune(
           mftools standardize | mftools tune --train-end 2016 --kernel linear,rbf --components 10,40 |
           mftools show
     """
-    require_labels(panel)
-    factor_matrix(panel, slice(0))
+    require_trainable(panel)
     gammas = gamma or [multiple / len(panel.factors) for multiple in _GAMMA_MULTIPLES]
     candidates, counts = _candidates(kernel, gammas, degree, coef0), sorted(components)
     plan = {

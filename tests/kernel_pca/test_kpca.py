@@ -132,6 +132,60 @@ def test_a_model_made_otherwise_is_refused(saved):
         mftools.regress(mftools.kpca(PANEL, components=8, gamma=0.5, train_end=2015), model=saved[1])
 
 
+def test_a_model_that_has_lost_a_row_is_refused(saved):
+    kernel_fits, regressions = (pd.read_parquet(path) for path in saved)
+    with pytest.raises(DataError, match="2014-12-31 is damaged"):
+        mftools.kpca(PANEL, components=8, model=kernel_fits[1:])
+    with pytest.raises(DataError, match="2014-12-31 is damaged"):
+        mftools.regress(mftools.kpca(PANEL, components=8, model=kernel_fits), model=regressions[1:])
+
+
+def test_a_models_dates_may_be_text(saved):
+    model = pd.read_parquet(saved[0]).astype({"train_end": str, "scores_from": str})
+    assert_same_scores(scores(PANEL, model=model), scores(PANEL, train_end="2014,2015"))
+
+
+@pytest.mark.parametrize("flags", [{"pooled": True}, {"fill": "lagrange"}])
+def test_no_fit_may_end_before_what_standardize_learned(flags, saved):
+    panel = mftools.standardize(PANEL, train_end=2015, **flags)
+    again = mftools.standardize(panel, train_end=2014, **flags)
+    tuning = mftools.tune(PANEL, train_end=2014, kernel="linear")
+    attempts = [
+        lambda: mftools.kpca(panel, train_end="2014,2016"),
+        lambda: mftools.kpca(again, train_end=2014),
+        lambda: mftools.kpca(mftools.standardize(panel), train_end=2014),
+        lambda: mftools.kpca(panel, tuning=tuning),
+        lambda: mftools.kpca(panel, components=8, model=saved[0]),
+        lambda: mftools.tune(panel, train_end=2014),
+    ]
+    for attempt in attempts:
+        with pytest.raises(DataError, match="up to 2015-12-31, so a fit that ends on 2014-12-31"):
+            attempt()
+
+
+def test_the_papers_scaling_sees_no_future_from_its_own_train_end_on():
+    def scored(panel):
+        panel = mftools.standardize(panel, pooled=True, fill="lagrange", train_end=2015)
+        return scores(panel, train_end=2015, refit="year")
+
+    gappy = PANEL.assign(a=PANEL.a.mask(PANEL.b > 0.5))
+    assert_same_scores(scored(as_known_on(gappy, "2016-01-29")), scored(gappy).query("date <= '2016-01-29'"))
+
+
+def test_rows_that_stand_once_for_each_fit_are_never_counted_twice():
+    components = mftools.kpca(PANEL, components=2, train_end="2014,2015")
+    with pytest.raises(DataError, match="components already"):
+        mftools.standardize(components)
+    with pytest.raises(DataError, match="components already"):
+        mftools.tune(components, train_end=2015)
+    own = components.assign(score=components.a)
+    for judge in (mftools.ic, mftools.pick):
+        with pytest.raises(DataError, match="remove one of the two rows"):
+            judge(own)
+    best = PANEL.loc[PANEL.groupby("date").a.idxmax()]
+    assert mftools.pick(own.drop_duplicates(["date", "symbol"]), n=1).symbol.tolist() == best.symbol.tolist()
+
+
 def test_a_job_over_the_memory_budget_is_refused_before_any_work(monkeypatch):
     monkeypatch.setattr(stage, "fit", lambda *_: pytest.fail("work began"))
     with pytest.raises(DataError, match=r"80,000 training rows.*more than --memory 500MB"):

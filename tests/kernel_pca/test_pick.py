@@ -66,3 +66,8 @@ def test_the_ic_travels_with_the_holdings():
 def test_too_large_a_portfolio_is_refused():
     with pytest.raises(DataError, match="only 4 are eligible on 2017-01-31"):
         mftools.pick(scored([1, 2, 3, 4]), n=5)
+
+
+def test_traded_as_text_is_refused_by_name():
+    with pytest.raises(DataError, match="column traded must hold numbers"):
+        mftools.pick(scored([1, 2, 3, 4], traded="yes"), n=1)

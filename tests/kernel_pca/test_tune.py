@@ -64,3 +64,8 @@ def test_kpca_refuses_a_choice_from_the_future_or_a_rival_flag(tuning):
 def test_too_short_a_past_is_refused():
     with pytest.raises(DataError, match="too few labels"):
         mftools.tune(PANEL, train_end="2014-02")
+
+
+def test_more_components_than_memory_allows_are_refused():
+    with pytest.raises(UsageError, match="from 1 to 1,000"):
+        mftools.tune(PANEL, train_end=2015, components=5000)
