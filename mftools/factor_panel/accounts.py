@@ -32,6 +32,10 @@ class Ledger:
             statements["announced"] < statements["period_end"],
             "a statement is announced before its period ends; correct the dates",
         )
+        if "fiscal_year_end" in statements:
+            stated = as_numbers(statements.column("fiscal_year_end"), "fiscal_year_end")
+            wrong = ~np.isnan(stated) & ~np.isin(stated, range(1, 13))
+            statements.refuse(wrong, "fiscal_year_end is not a month from 1 to 12")
         self.origin = int(_month(dates[0])) - _SEARCHED_MONTHS - _COMPARED_MONTHS
         # A year of 52 or 53 weeks can end a few days into the next month.
         months = _month(statements["period_end"] - 15) - self.origin

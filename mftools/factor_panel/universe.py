@@ -9,6 +9,7 @@ from mftools.arrays import Bools, Ints
 from mftools.bounds import Every
 from mftools.errors import DataError, some
 from mftools.messages import log
+from mftools.portfolio.universe import still_listed
 from mftools.tables import Delistings, Market, Members
 from mftools.tables.periods import period_ends, period_of, period_start
 
@@ -30,10 +31,7 @@ def universe(
         unpriced = np.setdiff1d(members["symbol"], market.symbols)
         if len(absent := unpriced[np.any([members.on(date, unpriced) for date in dates], axis=0)]):
             log.info("members left out because the market has no prices for them: %s", some(absent))
-    if delistings is not None:
-        gone = delistings.take(np.isin(delistings["symbol"], market.symbols))
-        present[:, market.stocks_of(gone["symbol"])] &= ~(gone["last_trading_day"] < dates[:, None])
-    return present
+    return present & np.array([still_listed(delistings, date, market.symbols) for date in dates])
 
 
 def missing_months(market: Market, reviews: Ints) -> Ints:

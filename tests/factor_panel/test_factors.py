@@ -70,6 +70,13 @@ def test_the_label_is_the_total_return_to_the_next_review():
     assert kept.forward_return.tolist() == pytest.approx([-0.2])
 
 
+def test_a_stock_is_not_offered_at_its_last_close():
+    market = market_of({"A": [10.0] * 75, "GONE": [10.0] * 42 + [None] * 33})
+    delistings = pd.DataFrame({"symbol": ["GONE"], "last_trading_day": "2017-02-28"})
+    panel = mftools.factors(market, delistings=delistings)
+    assert panel.query("symbol == 'GONE'").date.tolist() == [pd.Timestamp("2017-01-31")]
+
+
 @pytest.mark.parametrize("every", ["week", "2month", "year"])
 def test_each_label_ends_on_the_next_review(inputs, every):
     panel = mftools.factors(inputs["market"], start="2016", end="2017", every=every, only="return_5")

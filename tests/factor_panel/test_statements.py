@@ -92,3 +92,9 @@ def test_a_loss_on_negative_equity_is_no_return_and_old_reports_expire():
 def test_a_statement_announced_before_its_period_ends_is_refused():
     with pytest.raises(DataError, match=r"announced before its period ends.*ACME"):
         by_month([("2017-03-31", "2017-01-01", 1)], ["equity"])
+
+
+@pytest.mark.parametrize("month", [0, 6.5, 1231])
+def test_a_year_end_that_is_no_month_is_refused(month):
+    with pytest.raises(DataError, match=r"fiscal_year_end is not a month.*ACME"):
+        by_month([("2016-12-31", "2017-03-01", 1, month)], ["revenue", "fiscal_year_end"])
