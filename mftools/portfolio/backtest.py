@@ -49,6 +49,11 @@ class _Run:
         value, dividends, cash, beta = np.array(self.closes).T
         dates = self.market.days[self.first_day :][: len(value)]
         growth = value[1:] / value[:-1] + (short.returns(beta, dates) if short else 0)
+        if short and (growth <= 0).any():
+            raise DataError(
+                f"the short loses all of {self.strategy}'s account on {dates[1:][growth <= 0][0]}; "
+                "check that day's --levels"
+            )
         total, price = (np.cumprod(np.append(1, g)) for g in (growth, growth - dividends[1:] / value[:-1]))
         columns = {"strategy": self.strategy, "date": dates, "level": total, "returns": "total"}
         columns |= {"price_level": price, "total_level": total, "cash": cash}

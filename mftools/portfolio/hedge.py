@@ -58,6 +58,11 @@ class Short:
         self.market, self.stocks = market, stocks
         self.level = series["level"][np.maximum(np.searchsorted(dates, market.days, side="right") - 1, 0)]
         self.quoted = np.isin(market.days, dates)
+        if 2 * (quoted := int(self.quoted[days].sum())) < len(days):
+            raise DataError(
+                f"the hedge needs daily levels, but {terms.hedge} has one on {quoted:,} of the {len(days):,} "
+                f"trading days from {first} to {last}; give daily --levels"
+            )
         self._day = max(days[0] - self.window, 0)
         self._terms: deque[Floats] = deque()
         self._sums = np.zeros((5, len(stocks)))

@@ -187,6 +187,11 @@ def test_a_hedge_removes_the_trailing_beta_at_its_cost():
     assert levels["level"].iloc[-1] == pytest.approx(np.exp(-1.5 * 0.02 * years), rel=1e-5)
     with pytest.raises(DataError, match="the hedge needs I from"):
         mftools.backtest(holdings, market=market, hedge="I", levels=series[:150])
+    with pytest.raises(DataError, match="daily levels, but I has one on 30 of the 150"):
+        mftools.backtest(holdings, market=market, hedge="I", levels=series[4::5])
+    rebased = series.assign(level=series["level"] * np.where(series.index < 100, 1, 10))
+    with pytest.raises(DataError, match=f"loses all.* on {market['date'][100]:%F}"):
+        mftools.backtest(holdings, market=market, hedge="I", levels=rebased)
     with pytest.raises(UsageError, match="go together"):
         mftools.backtest(holdings, market=market, hedge="I")
 
