@@ -196,6 +196,22 @@ def test_a_hedge_removes_the_trailing_beta_at_its_cost():
         mftools.backtest(holdings, market=market, hedge="I")
 
 
+def test_the_short_is_the_last_closes_rolling_beta():
+    index, noise = np.random.default_rng(1).normal(0, 0.01, (2, 120))
+    closes = pd.Series(np.cumprod(1 + index + noise)).mask(lambda rows: rows.index.isin(range(60, 65)))
+    market = market_of({"X": closes.replace(np.nan, None).tolist(), "OPEN": [1.0] * 120})
+    dates = np.unique(market["date"])
+    series = pd.DataFrame({"strategy": "I", "date": dates, "level": np.cumprod(1 + index)})
+    flags = {"hedge": "I", "levels": series, "hedge_window": 30, "hedge_cost": 0}
+    levels = buy_and_hold(market, "X", frictionless=True, **flags)
+    own = closes / closes.shift() - 1
+    paired = pd.Series(index).where(own.notna()).rolling(30, min_periods=20)
+    beta = (paired.cov(own) / paired.var()).fillna(1)
+    hedged = closes.ffill().pct_change() - beta.shift() * index
+    np.testing.assert_allclose(levels["hedge_ratio"], beta)
+    np.testing.assert_allclose(levels["level"], (1 + hedged.fillna(0)).cumprod())
+
+
 @pytest.mark.parametrize(
     ("date", "symbol", "capital", "message"),
     [
