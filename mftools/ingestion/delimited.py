@@ -17,7 +17,7 @@ from mftools.ingestion.cells import matching, unwrapped
 from mftools.ingestion.headers import by_ticker, likeness, without_subheaders
 from mftools.ingestion.sheets import Sheet
 from mftools.messages import log
-from mftools.tables.arrow import column_to_arrow
+from mftools.tables.arrow import arrow_reader, column_to_arrow
 
 _SEPARATORS = ",\t;|"
 _HEADER_WITHIN = 30  # lines
@@ -73,11 +73,11 @@ def _body(text: str, sheet: Sheet, first_line: int) -> Sheet:
         skipped.append(row.number - 1)
         return "skip"
 
-    data, quoted = (text or "\n").encode(), '"' in text
+    quoted = '"' in text
     positions = [str(position) for position in range(width)]
     try:
         table = pyarrow.csv.read_csv(
-            pa.BufferReader(data),
+            arrow_reader((text or "\n").encode()),
             pyarrow.csv.ReadOptions(column_names=positions, use_threads=False, block_size=1 << 24),
             pyarrow.csv.ParseOptions(
                 delimiter=sheet.separator,

@@ -21,7 +21,7 @@ from mftools.ingestion.delimited import text_sheets
 from mftools.ingestion.sheets import Sheet
 from mftools.messages import log, progress
 from mftools.tables import Table
-from mftools.tables.arrow import to_arrow
+from mftools.tables.arrow import arrow_reader, to_arrow
 from mftools.tables.parquet import MAGIC
 
 _SUFFIX = re.compile(r"(\.(csv|tsv|txt|parquet|pq|xlsx|xlsm|xls|zip|gz))+$", re.IGNORECASE)
@@ -93,7 +93,7 @@ def _from_bytes(data: bytes, label: str, name: str, known: Container[str], depth
     if not data:
         raise DataError(f"{label} is empty; export it again")
     if data.startswith(MAGIC) or name.lower().endswith(".parquet"):
-        yield _from_parquet(pa.BufferReader(data), label, _stem(name))
+        yield _from_parquet(arrow_reader(data), label, _stem(name))
     elif data.startswith(_GZIP):
         most = limits.most_unpacked(len(data), limits.MOST_FILE_BYTES)
         with _unbroken(label):

@@ -16,6 +16,13 @@ _NUMBERS = {
 }
 
 
+def arrow_reader(data: bytes) -> pa.BufferReader:
+    """Over Arrow's own copy: one of its threads that frees Python's bytes during exit aborts the process."""
+    copy = pa.allocate_buffer(len(data))
+    pa.FixedSizeBufferWriter(copy).write(data)
+    return pa.BufferReader(copy)
+
+
 def _view(array: pa.Array, dtype: Any, extra: int = 0) -> np.ndarray:
     if not len(array):
         return np.zeros(extra, dtype)

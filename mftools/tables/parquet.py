@@ -15,7 +15,7 @@ import pyarrow.parquet as pq
 
 from mftools.arrays import Ints
 from mftools.errors import DataError
-from mftools.tables.arrow import column_from_arrow, columns_from_arrow, to_arrow
+from mftools.tables.arrow import arrow_reader, column_from_arrow, columns_from_arrow, to_arrow
 from mftools.tables.columns import Column, Text, concatenate
 from mftools.tables.market import Market
 from mftools.tables.table import KINDS, Deferred, Table
@@ -127,7 +127,7 @@ def as_kind(table: Table, kind: type[Kind], label: str) -> Kind:
 def read_parquet(source: Path | bytes, kind: type[Kind], label: str) -> Kind:
     with _readable(label):
         # One open handle serves every later read, so a file replaced meanwhile cannot mix two versions.
-        handle = pa.BufferReader(source) if isinstance(source, bytes) else pa.OSFile(str(source))
+        handle = arrow_reader(source) if isinstance(source, bytes) else pa.OSFile(str(source))
         metadata = pq.read_metadata(handle)
         leaves = [metadata.schema.column(i) for i in range(metadata.num_columns)]
         text = [leaf.path for leaf in leaves if leaf.physical_type == "BYTE_ARRAY"]

@@ -1,4 +1,5 @@
 import json
+import sys
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ import mftools
 from mftools.errors import DataError
 from mftools.stages.files import read_table, write_files
 from mftools.tables import Holdings, Market, Ragged, Summary, Table
+from mftools.tables.arrow import arrow_reader
 from mftools.tables.parquet import read_parquet, to_bytes
 from mftools.tables.periods import review_days
 from mftools.tables.symbols import canonical
@@ -153,3 +155,11 @@ def test_a_year_that_ends_in_a_holiday_is_finished(real):
     assert str(market.days[review_days(market, "2019", None, "year")][0]) == "2018-12-28"
     with pytest.raises(DataError, match="no finished year"):
         review_days(market.until(np.datetime64("2018-12-27")), "2019", None, "year")
+
+
+def test_arrows_threads_never_hold_pythons_bytes():
+    data = bytes(range(200))
+    before = sys.getrefcount(data)
+    reader = arrow_reader(data)
+    assert sys.getrefcount(data) == before
+    assert reader.read() == data
