@@ -9,7 +9,7 @@ from typing import Any
 from mftools.cli.arguments import COMMON, collect
 from mftools.errors import UsageError
 from mftools.messages import log
-from mftools.stages.files import STANDARD_STREAM, check_destinations, write_files
+from mftools.stages.files import STANDARD_STREAM, appending, check_destinations, write_files
 from mftools.stages.flags import Command, command
 from mftools.stages.runner import output_files, run_stage
 from mftools.tables import Document, Table
@@ -72,7 +72,8 @@ def execute(name: str, words: list[str]) -> None:
     log.handlers = [handler]
     log.setLevel(logging.WARNING if common.get("quiet") else logging.INFO)
 
-    result = run_stage(stage, inputs, flags)
-    write_files(output_files(stage, result, outputs))
+    with appending(flags, outputs):
+        result = run_stage(stage, inputs, flags)
+        write_files(output_files(stage, result, outputs))
     if "out" not in outputs:
         _print(result)

@@ -33,6 +33,11 @@ def _with_factors(
     curve: Floats, panel: Panel, date: np.datetime64, symbols: Strings, weight: float
 ) -> Floats:
     """Append the latest z-scored factors, spread `weight` times as widely as the curves."""
+    if (scaled := panel.meta.get("standardized_until")) and date < np.datetime64(scaled):
+        raise DataError(
+            f"--factors was standardized with the rows up to {scaled}, which the review on {date} cannot "
+            "know; give the panel from `mftools factors` itself"
+        )
     known = panel["date"][panel["date"] <= date]
     if not len(known):
         raise DataError(f"--factors starts on {panel['date'].min()}, after the review on {date}")

@@ -71,10 +71,12 @@ class Rules:
         """Which rows pass the screens. The table has `date` and the columns of `stock_facts`."""
         admitted = np.ones(len(candidates), bool)
         if self.exclude_st:
-            candidates.require(
-                "name", "--exclude-st reads the stocks' names, so ingest prices that have them"
-            )
-            admitted &= ~is_st(candidates["name"])
+            remedy = "--exclude-st reads the stocks' names, so ingest prices that have them"
+            candidates.require("name", remedy)
+            names = candidates["name"]
+            if len(names) and (names.dtype.kind != "U" or (names == "").all()):
+                raise DataError(f"the name column holds no text; {remedy}")
+            admitted &= ~is_st(names)
         if self.min_amount:
             candidates.require("daily_amount", "--min-amount needs prices with an amount or a volume")
             admitted &= candidates["daily_amount"] >= self.min_amount

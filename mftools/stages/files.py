@@ -13,6 +13,7 @@ from mftools.tables import Document, Model, Table
 from mftools.tables.parquet import MAGIC, as_kind, read_parquet, write_parquet
 
 STANDARD_STREAM = Path("-")
+_TEXT_SUFFIXES = (".csv", ".json")
 _LOCK_SECONDS = 600
 
 Kind = TypeVar("Kind", bound=Table)
@@ -88,7 +89,7 @@ def appending(flags: Mapping[str, Any], outputs: Mapping[str, Path]) -> Abstract
 
 def _writer(content: Table | str | bytes, path: Path) -> Callable[[IO[bytes]], Any]:
     if isinstance(content, Table):
-        if path.suffix.lower() not in (".csv", ".json"):
+        if path.suffix.lower() not in _TEXT_SUFFIXES:
             table = content
             return lambda file: write_parquet(table, file)
         from mftools.tables.text import as_csv, as_json
@@ -105,6 +106,8 @@ def check_destinations(
     named = list(outputs.values())
     if STANDARD_STREAM in named:
         raise UsageError("only --out can be standard output")
+    if "save_model" in outputs and outputs["save_model"].suffix.lower() in _TEXT_SUFFIXES:
+        raise UsageError("--save-model writes Parquet, so that it can be read back; name it *.parquet")
     read = [(stage.input, path) for path in inputs] + [
         (stage.flags[name], path) for name, path in flags.items()
     ]

@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 
 from mftools.errors import DataError, UsageError
-from mftools.stages.files import read_table, write_files
+from mftools.stages.files import appending, read_table, write_files
 from mftools.stages.flags import command
 from mftools.stages.runner import output_files, run_stage
 from mftools.tables import Table
@@ -50,10 +50,10 @@ def on_frames(name: str) -> Callable[..., Any]:
             )
         flags = stage.convert(given, stage.outputs)
         outputs = stage.take_outputs(flags)
-        result = run_stage(
-            stage, [stage.input.convert(value) for value in inputs] if stage.input else [], flags
-        )
-        write_files(output_files(stage, result, outputs))
+        sources = [stage.input.convert(value) for value in inputs] if stage.input else []
+        with appending(flags, outputs):
+            result = run_stage(stage, sources, flags)
+            write_files(output_files(stage, result, outputs))
         if isinstance(result, Mapping):
             return {key: to_frame(table) for key, table in result.items()}
         return to_frame(result) if isinstance(result, Table) else result

@@ -6,9 +6,10 @@ from typing import Any
 
 from mftools import __version__
 from mftools.errors import DataError
+from mftools.ingestion.spellings import require_spelling_of
 from mftools.stages.files import files_of, read_table
 from mftools.stages.flags import Command, Flag, spelled
-from mftools.tables import Table
+from mftools.tables import Market, Table
 from mftools.tables.parquet import as_kind
 
 Reader = Callable[[Path, type[Table]], Table]
@@ -55,6 +56,9 @@ def run_stage(
     # Flags' files first: in a pipe they are read while the stage before is still at work.
     values = {name: _loaded(command.flags[name], value, read) for name, value in flags.items()}
     arguments = [_loaded(command.input, value, read) for value in inputs] if command.input else []
+    for market in (table for table in (*arguments, *values.values()) if isinstance(table, Market)):
+        for name, value in values.items():
+            require_spelling_of(market, value, spelled(name))
     for group, make in command.groups.items():
         fields = [name for name in flags if command.flags[name].group == group]
         values[group] = make(**{name: values.pop(name) for name in fields})

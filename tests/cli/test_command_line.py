@@ -55,6 +55,7 @@ def files(tmp_path_factory):
         (["knn", "cloud.parquet", "--k", "2", "--k", "3"], 2, "given twice"),
         (["knn", "cloud.parquet", "--threads", "0"], 2, "--threads must be 1 or more"),
         (["index", "cloud.parquet"], 2, "--market is required"),
+        (["kpca", "panel.parquet", "--save-model", "m.csv"], 2, "--save-model writes Parquet"),
         (["kmn"], 2, "Did you mean knn?"),
     ],
 )

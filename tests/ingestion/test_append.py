@@ -1,8 +1,14 @@
+import time
+from concurrent.futures import ThreadPoolExecutor
+
 import pandas as pd
 import pytest
 
 import mftools
+from mftools.cli.main import invoke
 from mftools.errors import DataError
+from mftools.ingestion import prices
+from mftools.ingestion.append import appended
 from tests.support import cli
 
 
@@ -103,3 +109,18 @@ def test_a_new_base_without_overlap_is_no_return(caplog):
     assert "do not overlap" in caplog.text
     with pytest.raises(DataError, match="unadjusted split"):
         mftools.ingest_prices(download(8, [55], [55]), append=market)
+
+
+def test_a_command_and_a_call_that_append_at_once_lose_nothing(saved, tmp_path, monkeypatch):
+    def slowly(*arguments):
+        time.sleep(0.3)  # long enough for the other to read the same market
+        return appended(*arguments)
+
+    a, b, c = (str(saved("date,close\n2017-01-03,10\n", f"{symbol}.csv")) for symbol in "ABC")
+    market = str(tmp_path / "market.parquet")
+    mftools.ingest_prices(a, out=market)
+    monkeypatch.setattr(prices, "appended", slowly)
+    with ThreadPoolExecutor() as pool:
+        pool.submit(mftools.ingest_prices, b, append=market)
+        assert invoke(["ingest", "prices", c, "--append", market]) == 0
+    assert mftools.read(market)["symbol"].tolist() == ["A", "B", "C"]

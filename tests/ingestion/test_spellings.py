@@ -4,6 +4,7 @@ import pytest
 
 import mftools
 from mftools.errors import DataError
+from tests.support import holdings_of, market_of
 
 PRICES = "date,symbol,close\n2017-01-03,{0},10\n2017-01-04,{0},5\n"
 
@@ -51,3 +52,10 @@ def test_symbols_that_differ_in_case_stay_apart_with_a_warning(saved, caplog, in
     table = ingest(saved("date,symbol,close\n2017-01-03,BCPC,10\n2017-01-03,BCpC,20\n"))
     assert table.symbol.tolist() == ["BCPC", "BCpC"]
     assert "'BCPC' and 'BCpC' are read as two stocks" in caplog.text
+
+
+def test_delistings_in_another_spelling_are_not_passed_over(saved):
+    market = market_of({"600000.SH": [1, 2, None], "600001.SH": [1, 2, 3]})
+    delistings = saved("symbol,last_trading_day\n600000,2017-01-03\n")
+    with pytest.raises(DataError, match=r"--delistings has 600000 where the market has 600000\.SH"):
+        mftools.index(holdings_of("2017-01-02", {"600000.SH": 1.0}), market=market, delistings=delistings)

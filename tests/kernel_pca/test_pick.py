@@ -27,6 +27,12 @@ def test_the_best_get_equal_weights():
     ]
 
 
+@pytest.mark.parametrize("name", [np.nan, 7, ""])
+def test_no_screen_by_name_without_names(name):
+    with pytest.raises(DataError, match="holds no text; --exclude-st"):
+        mftools.pick(scored([1, 4, 2, 3], name=name), n=1, exclude_st=True)
+
+
 def test_ties_go_by_symbol_in_any_row_order():
     assert picked(scored([1, 1, 2, 1]).iloc[::-1], n=2) == ["AC"]
 

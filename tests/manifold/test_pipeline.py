@@ -199,6 +199,12 @@ def test_factors_join_the_curve_from_the_past_only(sample_market):
     )
 
 
+def test_factors_scaled_with_later_rows_are_refused(sample_market):
+    panel = mftools.standardize(mftools.factors(sample_market, start=2016), pooled=True, train_end=2017)
+    with pytest.raises(DataError, match="which the review on 2016-12-30 cannot know"):
+        mftools.curves(sample_market, start=2017, end=2018, factors=panel)
+
+
 def test_a_wider_t_gives_the_formula(sample_spectrum):
     one = sample_spectrum[sample_spectrum["date"] == sample_spectrum["date"].max()]
     weights = np.stack(mftools.affinity(one, t=0.5)["affinities"])
