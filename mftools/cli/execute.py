@@ -72,6 +72,8 @@ def execute(name: str, words: list[str]) -> None:
     log.handlers = [handler]
     log.setLevel(logging.WARNING if common.get("quiet") else logging.INFO)
 
+    if STANDARD_STREAM in inputs and (jit := sys.modules.get("mftools.jit")):
+        jit.warm_up()  # while the stage before is still at work
     with appending(flags, outputs):
         result = run_stage(stage, inputs, flags)
         write_files(output_files(stage, result, outputs))

@@ -81,7 +81,6 @@ def invoke(words: list[str]) -> int:
         _dispatch(words)
         sys.stdout.flush()
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python complains at exit
         return _BROKEN_PIPE
     except KeyboardInterrupt:
         return _INTERRUPTED
@@ -102,6 +101,9 @@ def main() -> None:
     # would spin on the cores that the other stages of a pipe need.
     gc.set_threshold(200_000)
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # so NumPy reuses what Arrow frees
     code = invoke(sys.argv[1:])
+    # The next stage need not wait for our exit, and Python will not complain of a broken pipe.
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     gc.freeze()  # or Python searches them all for cycles on its way out
     sys.exit(code)

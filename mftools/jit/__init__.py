@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numba
 from numba.core import event
+from numba.core.registry import cpu_target
 from numba.misc.appdirs import AppDirs
 
 from mftools.messages import log
@@ -43,6 +44,11 @@ class _FirstCompilation(event.Listener):
 
     def on_end(self, event: event.Event) -> None:
         pass
+
+
+def warm_up() -> None:
+    """Do now the set-up that Numba leaves to the first call of a kernel, a third of a second."""
+    cpu_target.target_context.refresh()
 
 
 _usual = (Path(__file__).parent / "__pycache__", Path(AppDirs("numba", appauthor=False).user_cache_dir))

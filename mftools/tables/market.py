@@ -46,17 +46,18 @@ class Market(Table):
 
     @cached_property
     def _layout(self) -> tuple[Dates, Strings, Ints]:
-        text, dates = self.column("symbol"), self["date"]
-        since_first = (dates - dates.min()).view(np.int64)
+        text, numbers = self.column("symbol"), self["date"].view(np.int64)
+        first = numbers.min()
+        since_first = np.subtract(numbers, first, dtype=np.int32)
         has_day, has_symbol = np.zeros(since_first.max() + 1, bool), np.zeros(len(text.labels), bool)
         has_day[since_first] = has_symbol[text.codes] = True
-        days, symbols = dates.min() + np.flatnonzero(has_day), text.labels[has_symbol]
+        days, symbols = (first + np.flatnonzero(has_day)).view("datetime64[D]"), text.labels[has_symbol]
         if len(days) * len(symbols) > MOST_CELLS:
             raise DataError(
                 f"{len(days):,} days by {len(symbols):,} symbols is past the limit of {MOST_CELLS:,}; "
                 "split the market"
             )
-        cells = ((np.cumsum(has_day) - 1) * len(symbols))[since_first]
+        cells = ((np.cumsum(has_day, dtype=np.int32) - 1) * len(symbols))[since_first]
         cells += text.codes if has_symbol.all() else (np.cumsum(has_symbol) - 1)[text.codes]
         rows = np.full(len(days) * len(symbols), -1, np.int32)
         rows[cells] = np.arange(len(self), dtype=np.int32)

@@ -21,7 +21,7 @@ def version(request, tmp_path, monkeypatch):
 
 def test_there_is_a_table_of_each_kind():
     kinds = {read_table(path, tables.Table).kind for path in Path().glob("*.parquet")}
-    assert kinds == {kind.kind for kind in tables.Table.__subclasses__() if kind is not tables.Document}
+    assert kinds == {kind.kind for kind in tables.Table.__subclasses__() if kind.__name__ in tables.__all__}
 
 
 def test_every_value_is_read_as_arrow_reads_it():
