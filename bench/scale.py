@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator
 
 from bench.results import machine, replace_section
 
@@ -72,6 +73,7 @@ def draw(results: np.ndarray) -> None:
         axes.set(xlabel="stocks, for 10 years", ylabel=label)
         axes.set_xticks(SIZES, [f"{size:,}" for size in SIZES])
         axes.set_xticks([], minor=True)
+        axes.yaxis.set(major_locator=LogLocator(subs=(1, 2, 5)), major_formatter="{x:g}", minor_formatter="")
     figure.legend(*axes.get_legend_handles_labels(), loc="outside right", frameon=False)
     figure.savefig(DOCS / "scale.png", dpi=100, metadata={"Software": None})
 

@@ -2,10 +2,19 @@ import pytest
 from hypothesis import settings
 
 import mftools
+from mftools.messages import log
 from tests.support import SAMPLES, SHARED
 
 settings.register_profile("seeded", derandomize=True, max_examples=25, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def fresh_log():
+    """A command run in this process points the log at a stream that pytest then closes."""
+    yield
+    log.handlers.clear()
+    log.setLevel("NOTSET")
 
 
 @pytest.fixture(scope="session")

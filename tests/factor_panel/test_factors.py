@@ -112,8 +112,10 @@ def test_no_market_and_tables_of_other_stocks_are_refused(inputs):
     with pytest.raises(DataError, match="no stock is in the universe"):
         mftools.factors(inputs["market"], members=strangers, end="2016")
     bare = inputs["statements"].assign(symbol=lambda rows: rows.symbol.str[:6])
-    with pytest.raises(DataError, match=r"statements are for 000001, .* spell the symbols alike"):
+    with pytest.raises(DataError, match=r"--statements has 000001 where the market has 000001\.SZ"):
         mftools.factors(inputs["market"], statements=bare)
+    with pytest.raises(DataError, match=r"statements are for X000001, .* spell the symbols alike"):
+        mftools.factors(inputs["market"], statements=bare.assign(symbol="X" + bare.symbol))
 
 
 def test_the_real_csi_300(real):
