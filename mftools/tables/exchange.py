@@ -10,7 +10,7 @@ from zoneinfo import ZoneInfo
 import exchange_calendars
 import numpy as np
 
-from mftools.arrays import Dates
+from mftools.arrays import Bools, Dates, Strings
 from mftools.errors import UsageError
 from mftools.tables.market import Market
 
@@ -18,9 +18,28 @@ _BY_SUFFIX = {
     **dict.fromkeys(("SH", "SZ", "BJ"), "XSHG"),
     **{"HK": "XHKG", "T": "XTKS", "L": "XLON", "DE": "XETR", "PA": "XPAR", "TO": "XTSE", "AX": "XASX"},
     **{"KS": "XKRX", "TW": "XTAI", "NS": "XBOM", "BO": "XBOM", "SW": "XSWX", "SI": "XSES"},
+    **{"KQ": "XKRX", "TWO": "XTAI", "V": "XTSE", "F": "XFRA", "MI": "XMIL", "AS": "XAMS", "MC": "XMAD"},
+    **{"ST": "XSTO", "OL": "XOSL", "CO": "XCSE", "HE": "XHEL", "BR": "XBRU", "VI": "XWBO", "WA": "XWAR"},
+    **{"SA": "BVMF", "MX": "XMEX", "JO": "XJSE", "TA": "XTAE", "SR": "XSAU", "IS": "XIST", "NZ": "XNZE"},
+    **{"KL": "XKLS", "BK": "XBKK", "JK": "XIDX"},
 }
 _CHECKED_DAYS = 250
 _PATTERN_YEARS = 7
+_PATTERN_DAYS = 60
+
+
+def _calendar_name(symbols: Strings) -> str:
+    """The exchange of most symbols. A bare T or DE is a New York stock, not a suffix."""
+    parts = (symbol.rpartition(".") for symbol in symbols.tolist())
+    names = Counter(_BY_SUFFIX.get(suffix if dot else "", "XNYS") for _, dot, suffix in parts)
+    return names.most_common(1)[0][0]
+
+
+def _week(days: Dates) -> Bools:
+    """Monday to Sunday: the weekdays or, where a weekend day lately trades, those not usually closed."""
+    dates = np.arange(days[-_PATTERN_DAYS:][0], days[-1] + 1)
+    votes = np.bincount((dates.astype(int) + 3) % 7, np.where(np.isin(dates, days), 1, -1), minlength=7)
+    return votes >= 0 if (votes[5:] > 0).any() else np.arange(7) < 5
 
 
 def _fixed_holidays(sessions: Dates, until: np.datetime64) -> Dates:
@@ -33,8 +52,9 @@ def _fixed_holidays(sessions: Dates, until: np.datetime64) -> Dates:
 
 @dataclass(frozen=True)
 class Exchange:
-    """Every weekday that is not a holiday is a session. Holidays are certain up to `known_until`."""
+    """Every day of the `week` that is not a holiday is a session. Holidays are certain to `known_until`."""
 
+    week: Bools
     holidays: Dates
     known_until: np.datetime64
     zone: ZoneInfo
@@ -47,8 +67,7 @@ class Exchange:
 
         The market's meta may name another as "calendar", and add "holidays".
         """
-        suffixes = Counter(symbol.rpartition(".")[2] for symbol in market.symbols.tolist())
-        name = market.meta.get("calendar") or _BY_SUFFIX.get(suffixes.most_common(1)[0][0], "XNYS")
+        name = market.meta.get("calendar") or _calendar_name(market.symbols)
         try:
             published = exchange_calendars.get_calendar(name)
         except exchange_calendars.errors.InvalidCalendarName:
@@ -63,10 +82,13 @@ class Exchange:
         holidays = np.append(closed, _fixed_holidays(sessions, market.days[-1] + np.timedelta64(400, "D")))
         known_until = sessions[-1]
         fits = bool(market.meta.get("calendar")) or not np.isin(market.days[-_CHECKED_DAYS:], holidays).any()
-        if not fits:
-            holidays, known_until = holidays[:0], sessions[0]
-        added = np.array(market.meta.get("holidays", []), "datetime64[D]")
-        return cls(np.union1d(holidays, added), known_until, published.tz, published.close_times[-1][1], fits)
+        if fits:  # an exchange may change its week; the holidays then say which days are closed
+            now = np.searchsorted(sessions, market.days[-1])
+            week = _week(sessions[: now + 1]) | _week(sessions[: now + _PATTERN_DAYS])
+        else:
+            week, holidays, known_until = _week(market.days), holidays[:0], sessions[0]
+        holidays = np.union1d(holidays, np.array(market.meta.get("holidays", []), "datetime64[D]"))
+        return cls(week, holidays, known_until, published.tz, published.close_times[-1][1], fits)
 
     def last_close(self, now: datetime) -> np.datetime64:
         """The exchange's date at that moment or, before the closing bell, the day before."""
@@ -74,8 +96,8 @@ class Exchange:
         return np.datetime64(local.date()) - int(local.time() < self.closes_at)
 
     def next_session(self, date: np.datetime64) -> np.datetime64:
-        return np.busday_offset(date + 1, 0, roll="forward", holidays=self.holidays)
+        return np.busday_offset(date + 1, 0, roll="forward", weekmask=self.week, holidays=self.holidays)
 
     def sessions(self, after: np.datetime64, until: np.datetime64) -> Dates:
         dates = np.arange(after + 1, until + 1)
-        return dates[np.is_busday(dates, holidays=self.holidays)]
+        return dates[np.is_busday(dates, weekmask=self.week, holidays=self.holidays)]
