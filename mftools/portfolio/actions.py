@@ -11,7 +11,8 @@ from mftools.tables import Market
 # A larger drop in the reference price is a bonus issue whose share count lags, or a special
 # distribution. Index providers absorb both in the divisor.
 LARGEST_DIVIDEND = 0.12
-_ROUNDING = 1e-9
+# Adjusted closes in float32, or with a few decimals, wobble by less than this. No dividend is as small.
+_ROUNDING = 1e-5
 _FEW_SHARES = 1e-3
 
 

@@ -17,6 +17,7 @@ class Stretch:
 
     value: Floats  # at each close, after that day's adjustments
     traded_value: Floats  # at each close, had only trading moved it
+    eventful: Bools  # on other days, only the rounding of adjusted closes sets the two apart
 
     @property
     def level(self) -> Floats:
@@ -29,7 +30,7 @@ class Stretch:
         """The day and constituent of each change that trading did not cause, and the divisor's ratio."""
         change = self.value - self.traded_value
         change[self.value.sum(axis=1) == 0] = 0
-        days, members = np.nonzero(np.abs(change) > _ROUNDING * self.traded_value)
+        days, members = np.nonzero(self.eventful & (np.abs(change) > _ROUNDING * self.traded_value))
         changes = change[days, members]
         earlier = np.cumsum(changes) - changes
         earlier -= earlier[np.searchsorted(days, days)]
@@ -51,7 +52,8 @@ def stretch(
     growth = moved.growth if total_return else moved.price_growth
     steps = growth if issued is None else issued * moved.price_growth / moved.split
     value = weights * np.cumprod(steps, axis=0) * listed
-    return Stretch(value, np.concatenate([weights[None], value[:-1] * growth[1:]]))
+    eventful = (moved.split != 1) | (moved.dividend != 0) | ~listed | (issued is not None and issued != 1)
+    return Stretch(value, np.concatenate([weights[None], value[:-1] * growth[1:]]), eventful)
 
 
 def causes(days: Ints, members: Ints, moved: Moves, issued: Floats | None, listed: Bools) -> Strings:

@@ -54,6 +54,9 @@ def _one_index(
     """One strategy's levels, divisor log and turnover."""
     reviews = [held.take(rows) for rows in held.runs("date")]
     starts = [priced_day(market, review["date"][0], market.stocks_of(review["symbol"])) for review in reviews]
+    # Of two dates with no trading between them, such as a Friday and a Sunday, the later one holds.
+    on_day = dict(zip(starts, reviews, strict=True))
+    starts, reviews = list(on_day), list(on_day.values())
     level, divisor, value = {False: base, True: base}, np.nan, base
     series: list[Levels] = []
     changes, turnover = [], []
@@ -130,8 +133,9 @@ def index(
     last_day = last_day_in_force(market, holdings.meta, end)
     due = holdings["date"] <= market.days[max(last_day, 0)]
     if last_day < 0 or not due.any():
+        span = f"from then to --end {end}" if end else "from then on"
         raise DataError(
-            f"the holdings start on {holdings['date'].min()}, and the market has no day from then on; "
+            f"the holdings start on {holdings['date'].min()}, and the market has no day {span}; "
             f"it runs from {market.days[0]} to {market.days[-1]}"
         )
     if not due.all() and not end:

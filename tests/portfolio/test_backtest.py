@@ -71,10 +71,10 @@ def test_bonus_shares_are_sold_with_the_rest():
 
 
 def test_rounded_adjusted_closes_never_overdraw_the_cash():
-    market = market_of({A: [10] * 5}, adj_close={A: [10, 10, 9.9999, 10, 9.9999]})
+    market = market_of({A: [10] * 5}, adj_close={A: [10, 10, 9.999, 10, 9.999]})
     levels = buy_and_hold(market, capital=10_000, **FREE)
     assert levels["cash"].min() == 0
-    assert levels["level"].iloc[-1] == pytest.approx(0.99999, abs=1e-8)
+    assert levels["level"].iloc[-1] == pytest.approx(0.9999, abs=1e-7)
 
 
 def test_a_delisted_stock_becomes_cash_at_its_last_close():

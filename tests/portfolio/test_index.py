@@ -152,3 +152,23 @@ def test_a_stock_of_weight_zero_needs_no_price():
     levels = mftools.index(holdings_of("2017-01-02", {"A": 1.0, "B": 0.0}), market=market)
     assert list(levels["level"]) == pytest.approx([1000, 1100])
     assert list(mftools.part(levels, "constituents")["symbol"]) == ["A"]
+
+
+@pytest.mark.parametrize("total_return", [False, True])
+def test_the_rounding_of_adjusted_closes_is_no_corporate_action(total_return):
+    close = np.random.default_rng(0).uniform(40, 50, 30).round(2)
+    day = np.arange(30)
+    adjusted = (close * np.where(day < 10, 0.73, 0.74)).round(4)
+    market = market_of({"A": close}, adj_close={"A": adjusted}, shares={"A": np.where(day < 20, 100, 105)})
+    levels = mftools.index(ONLY_A, market=market, total_return=total_return)
+    followed = adjusted if total_return else close
+    assert list(levels["level"]) == pytest.approx(1000 * followed / followed[0], rel=1e-12)
+    assert causes(levels) == ["base", *["dividend"] * total_return, "share change"]
+
+
+def test_of_two_dates_on_one_weekend_the_later_holds():
+    market = market_of({"A": [10] * 7, "B": [10] * 5 + [20, 20]})
+    weekend = [holdings_of("2017-01-07", {"B": 1.0}), holdings_of("2017-01-08", {"A": 0.5, "B": 0.5})]
+    levels = mftools.index(pd.concat([ONLY_A, *weekend]), market=market)
+    assert levels["level"].iloc[-1] == pytest.approx(1500)
+    assert list(mftools.part(levels, "turnover")["turnover"]) == pytest.approx([0.5])
