@@ -15,6 +15,7 @@ from mftools.tables.periods import first_date, last_date
 from mftools.tables.symbols import canonical
 
 IDEAL = {"pearson": 1.0, "alpha": 0.0, "beta": 1.0, "jensen_alpha": 0.0}
+_USUAL_LOSS = 0.1  # two exchanges' holidays cost a smaller share of the dates
 
 MonthlyRate = Annotated[float, Bound(lambda rate: -1 < rate < 1, "a fraction a month, such as 0.002")]
 
@@ -41,6 +42,16 @@ def _between(dates: Dates, start: str | None, end: str | None) -> Dates:
     """The dates from the close before `start` up to `end`."""
     dates = dates[dates <= last_date(end)] if end else dates
     return dates[max(int(np.searchsorted(dates, first_date(start))) - 1, 0) :] if start else dates
+
+
+def _warn_of_lost_dates(own: Levels, other: Levels, common: Dates) -> None:
+    """A monthly series against a daily one is fine, unless its dates fall on weekends."""
+    rows = min(np.count_nonzero((t["date"] >= common[0]) & (t["date"] <= common[-1])) for t in (own, other))
+    if len(common) < (1 - _USUAL_LOSS) * rows:
+        log.warning(
+            "%s and %s share only %d of %d dates, and the rest are left out; date both on trading days",
+            *(own["strategy"][0], other["strategy"][0], len(common), rows),
+        )
 
 
 def _periods(dates: Dates) -> Iterator[tuple[str, Dates]]:
@@ -180,6 +191,8 @@ def evaluate(
             common = "" if other is None else f" in common with {other['strategy'][0]}"
             log.warning("%s is left out: it has fewer than two dates%s", strategy, common)
             continue
+        if other is not None:
+            _warn_of_lost_dates(own, other, dates)
         own_rows, series = _evaluated(own, other, dates, monthly, risk_free)
         rows += own_rows
         compared += series

@@ -15,10 +15,11 @@ _REGULAR_SPACINGS = {52: (6, 8), 12: (27, 35), 4: (85, 95), 2: (178, 187), 1: (3
 
 def periods_per_year(dates: Dates) -> float:
     """From the dates themselves: 12 for monthly rows, about 244 or 252 for an exchange's days."""
-    gap = np.median(np.diff(dates).astype(int))
+    gaps = np.diff(dates).astype(int)
+    gap = np.median(gaps)
     for periods, (least, most) in _REGULAR_SPACINGS.items():
-        if least <= gap <= most:
-            return periods
+        if least <= gap <= most:  # a missing row makes one return span two periods
+            return periods / np.rint(gaps * periods / _YEAR_DAYS).clip(1).mean()
     if np.is_busday(dates).all():  # count weekdays, or a span within one week would give 365
         return (len(dates) - 1) / np.busday_count(dates[0], dates[-1]) * _YEAR_DAYS * 5 / 7
     return (len(dates) - 1) / _years(dates)
@@ -68,11 +69,16 @@ def performance(dates: Dates, levels: Floats, risk_free: float) -> dict[str, flo
 
 
 def monthly_returns(dates: Dates, levels: Floats, monthly: Monthly) -> Floats:
-    """A month that opens and closes on one row has no return, and nor have rows that are quarters apart."""
+    """A month that opens and closes on one row has no return, and nor have rows that are quarters apart.
+
+    A return across months with no row is spread evenly over them.
+    """
     months = dates.astype("datetime64[M]")
     ends = np.flatnonzero(np.append(months[1:] != months[:-1], True))
     starts = np.append(0, ends[:-1] + (monthly == "paper"))
-    return (levels[ends] / levels[starts] - 1)[(ends > starts) & (periods_per_year(dates) > _FEWEST_ROWS)]
+    counted = (ends > starts) & (periods_per_year(dates) > _FEWEST_ROWS)
+    spans = (months[ends] - months[starts]).astype(int).clip(1)
+    return np.repeat((levels[ends] / levels[starts]) ** (1 / spans) - 1, spans * counted)
 
 
 def comparison(

@@ -134,3 +134,19 @@ def test_a_strategy_may_keep_a_vendor_s_spelling():
 def test_a_risk_free_rate_in_percent_is_refused():
     with pytest.raises(UsageError, match="a fraction a month"):
         mftools.evaluate(levels_of([100, 110]), risk_free=2)
+
+
+def test_a_missing_month_does_not_pass_for_a_month_of_double_the_return(caplog):
+    months = pd.date_range("2020-12-31", "2023-12-31", freq="ME")
+    fund = pd.DataFrame({"strategy": "fund", "date": months, "level": 1.01 ** np.arange(len(months))})
+    flat = pd.DataFrame({"strategy": "flat", "date": pd.bdate_range("2020", "2024"), "level": 1.0})
+    assert list(mftools.evaluate(fund, levels=flat)["alpha"]) == pytest.approx([0.01] * 4)
+    assert f"share only {(months.day_of_week < 5).sum()} of 36 dates" in caplog.text
+
+
+def test_missing_months_do_not_raise_the_volatility():
+    months = pd.date_range("1900-01-31", periods=3000, freq="ME")
+    random = np.random.default_rng(0)
+    levels = np.exp(random.normal(0, 0.01, len(months)).cumsum())
+    fund = pd.DataFrame({"strategy": "fund", "date": months, "level": levels})[random.random(3000) > 0.3]
+    assert mftools.evaluate(fund)["volatility"].iloc[-1] == pytest.approx(0.01 * 12**0.5, rel=0.04)
