@@ -8,6 +8,7 @@ import numpy as np
 
 from mftools.arrays import Bools, Dates, Floats, Ints, Strings
 from mftools.errors import DataError, some
+from mftools.messages import log
 from mftools.tables.columns import Text
 from mftools.tables.symbols import matches
 from mftools.tables.table import Deferred, Table, as_numbers
@@ -102,6 +103,10 @@ class Market(Table):
         stocks = np.flatnonzero(matches(self.symbols, patterns))
         if not len(stocks):
             raise DataError(f"no symbol matches {','.join(patterns)}; the market has {some(self.symbols, 3)}")
+        for pattern in patterns:
+            # Only a warning: the stock may list after the data ends.
+            if pattern not in self.symbols and not matches(self.symbols[stocks], [pattern]).any():
+                log.warning("no symbol matches %s", pattern)
         return stocks
 
     def stocks_of(self, symbols: Strings) -> Ints:
@@ -127,7 +132,9 @@ class Market(Table):
             wrong = (values <= 0) | (np.isinf(values) if name == "shares" else ~np.isfinite(values))
             if wrong.any():
                 where = self.describe_row(int(rows[wrong.argmax()]))
-                raise DataError(f"the market's {name} is {values[wrong][0]} at {where}; it must be positive")
+                value = values[wrong][0]
+                remedy = "drop the rows of days not traded" if np.isnan(value) else "it must be positive"
+                raise DataError(f"the market's {name} is {value} at {where}; {remedy}")
         grid = np.full(present.shape, np.nan)
         grid[present] = values
         return grid

@@ -146,3 +146,9 @@ def test_all_of_shanghai_follows_the_official_composite(real):
     levels = mftools.index(holdings, market=market)
     metrics = mftools.evaluate(levels, levels=real / "indexes.parquet", benchmark="000001.SH")
     assert metrics.set_index("period").loc[["2015", "2016", "2017", "2018"], "pearson"].min() > 0.97
+
+
+def test_a_mistyped_symbol_among_others_is_reported(caplog):
+    market = market_of({"A": [10] * 30, "B": [10] * 30})
+    assert set(mftools.baseline(market, symbols="A,Z,B*", every="month")["symbol"]) == {"A", "B"}
+    assert caplog.messages == ["no symbol matches Z"]
