@@ -81,7 +81,7 @@ def test_a_guessed_clock_that_holds_a_day_back_is_pointed_out(folder, monkeypatc
         now = staticmethod(lambda zone: datetime(2017, 7, 7, 17, tzinfo=UTC))
 
     monkeypatch.setattr(rebalance, "datetime", Clock)
-    mftools.write(market_of({"ENI.MI": [10] * 30, "G.MI": [20] * 30}, start="2017-05-29"), "m.parquet")
+    mftools.write(market_of({"ENI": [10] * 30, "G": [20] * 30}, start="2017-05-29"), "m.parquet")
     write_recipe("r.toml", EQUAL)
     assert invoke(["rebalance", "r.toml", "--state", "state"]) == 0
     assert "2017-07-07 wait for the close in America/New_York" in capsys.readouterr().err
