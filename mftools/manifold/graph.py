@@ -31,7 +31,7 @@ def knn(cloud: Cloud, *, k: Count = 5, method: Method = "auto") -> Cloud:
                 f"--k {k} needs more than the {len(points):,} stocks on {points['date'][0]}; lower --k"
             )
         curve = points["curve"]
-        if curve.ndim != 2 or not curve.size or curve.dtype.kind not in "fiu":
+        if curve.dtype.kind not in "fiu":
             raise DataError("column curve must hold a list of numbers in each row")
         points.refuse(~np.isfinite(curve).all(axis=1), "a curve has a missing or infinite value")
         nearest, sq_distances = nearest_neighbors(curve, k, method)

@@ -240,3 +240,19 @@ def test_real_holdings_equal_the_dense_reference(real, tmp_path, threads, shuffl
 def test_a_graph_without_its_neighbours_is_refused(sample_spectrum):
     with pytest.raises(DataError, match="no neighbors column; `mftools knn` adds it"):
         mftools.spectrum(sample_spectrum.drop(columns="neighbors"))
+
+
+@pytest.mark.parametrize(
+    ("column", "cell", "message"),
+    [
+        ("curve", "1,2", "list of numbers"),
+        ("neighbors", [1, 2], "list of symbols"),
+        ("sq_distances", [], "is empty"),
+        ("affinities", [1.0], "differ in length"),
+        ("affinities", [1.0, np.nan], "negative or missing"),
+    ],
+)
+def test_a_graph_of_ones_own_is_checked(column, cell, message):
+    graph = mftools.affinity(mftools.knn(cloud_of(np.eye(5)), k=2))
+    with pytest.raises(DataError, match=message):
+        mftools.spectrum(graph.assign(**{column: [cell] * 5}))
