@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import re
 import shutil
 from collections.abc import Mapping
 from functools import cache as cached
@@ -17,6 +18,7 @@ from mftools.stages.files import read_table
 from mftools.tables import Table
 
 MOST_POINTS = 10_000
+_NUMBER = re.compile(r"(?!0\d)-?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?")  # 000300 and INF are symbols
 
 
 def _grid(section: Mapping[str, Any], given: str | None) -> dict[str, list[Any]]:
@@ -44,12 +46,10 @@ def _grid(section: Mapping[str, Any], given: str | None) -> dict[str, list[Any]]
 def _cells(values: list[Any]) -> list[Any]:
     """A grid's values for its column: numbers if all of them are, else text."""
     texts = [",".join(map(str, value)) if isinstance(value, list) else str(value) for value in values]
-    for number in (int, float):
-        try:
-            return [number(text) for text in texts]
-        except ValueError:
-            continue
-    return texts
+    if not all(map(_NUMBER.fullmatch, texts)):
+        return texts
+    number = int if all(text.lstrip("-").isdigit() for text in texts) else float
+    return [number(text) for text in texts]
 
 
 def _needed(steps: list[Step]) -> list[Step]:

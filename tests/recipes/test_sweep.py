@@ -91,3 +91,14 @@ def test_dask_with_a_worker_killed_midway_equals_local(folder):
         assert sweep.wait(300) == 0
     local_result = mftools.sweep("manifold.toml", grid=grid)
     pd.testing.assert_frame_equal(mftools.read("dask.parquet"), local_result, check_exact=True)
+
+
+@pytest.mark.parametrize("names", [["000300", "000905"], ["INF", "NAN"]])
+def test_symbols_in_a_grid_stay_text(folder, names):
+    levels = pd.DataFrame(
+        {"strategy": names * 2, "date": ["2020-01-02"] * 2 + ["2020-01-03"] * 2, "level": 1.0}
+    )
+    levels.to_parquet("two.parquet")
+    Path("two.toml").write_text('[[stage]]\ncommand = "evaluate"\ninput = "two.parquet"')
+    table = mftools.sweep("two.toml", grid=f"evaluate.benchmark={','.join(names)}")
+    assert list(table["evaluate.benchmark"].unique()) == names
