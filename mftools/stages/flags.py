@@ -184,6 +184,9 @@ class Command:
 
 @cache
 def command(name: str) -> Command:
+    if name not in STAGES and name.partition(" ")[0] == "ingest":
+        kinds = ", ".join(stage.split()[1] for stage in STAGES if " " in stage)
+        raise UsageError(f"say what to ingest, as in `mftools ingest prices FILE`; the kinds are {kinds}")
     if name not in STAGES:
         raise UsageError(f"there is no command {name!r}.{suggestion(name, STAGES)} See `mftools --help`")
     return Command(name)

@@ -33,6 +33,7 @@ def files(tmp_path_factory):
     ("words", "code", "message"),
     [
         (["curves", "raw.parquet"], 1, "raw.parquet: a market table needs the column adj_close"),
+        (["ingest", "negative.csv"], 2, "ingest prices FILE"),
         (["ingest", "prices", "negative.csv"], 1, "close"),
         (["ingest", "prices", "conflict.csv"], 1, "2017-01-03"),
         (["knn", "cut.parquet"], 1, "cut.parquet is cut off"),
