@@ -29,6 +29,13 @@ def _series(table: Levels) -> dict[str, Floats]:
     return series
 
 
+def _shows_no_dividends(table: Levels) -> bool:
+    """True of levels made from a year or more of closes that were adjusted already."""
+    series = _series(table)
+    long_enough = table["date"][-1] - table["date"][0] > np.timedelta64(360, "D")
+    return bool(len(series) == 2 and long_enough and np.allclose(series["price"], series["total"], rtol=1e-9))
+
+
 def _named(table: Levels, name: str) -> Levels:
     rows = table["strategy"] == name
     if not rows.any() and not (rows := table["strategy"] == canonical(name)).any():
@@ -113,6 +120,12 @@ def _evaluated(
     basis, their_basis = (shared or next(iter(series), "") for series in (ours, theirs))
     if other is not None and not shared:
         log.warning("%s is a %s return and the benchmark is not, so it gets no alpha", strategy, basis)
+    if shared == "price" and len(theirs) == 1 and _shows_no_dividends(own):
+        log.warning(
+            "%s shows no dividends. If adjusted closes hide them, they pass for alpha against a price index; "
+            "use a total-return benchmark",
+            strategy,
+        )
 
     def at(table: Levels, levels: Floats, days: Dates) -> Floats:
         return levels[np.searchsorted(table["date"], days)]

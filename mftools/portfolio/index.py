@@ -139,7 +139,9 @@ def index(
             f"it runs from {market.days[0]} to {market.days[-1]}"
         )
     if not due.all() and not end:
-        log.warning("holdings dated after %s are left out: the prices end there", market.days[last_day])
+        cut = last_day < len(market.days) - 1
+        why = "they were made with that --end; give a later one" if cut else "the prices end there"
+        log.warning("holdings dated after %s are left out: %s", market.days[last_day], why)
     holdings = positions(holdings.take(due))
     results = {
         strategy: _one_index(held, market, last_day, total_return, base, shares, delistings)

@@ -150,3 +150,11 @@ def test_missing_months_do_not_raise_the_volatility():
     levels = np.exp(random.normal(0, 0.01, len(months)).cumsum())
     fund = pd.DataFrame({"strategy": "fund", "date": months, "level": levels})[random.random(3000) > 0.3]
     assert mftools.evaluate(fund)["volatility"].iloc[-1] == pytest.approx(0.01 * 12**0.5, rel=0.04)
+
+
+@pytest.mark.parametrize(("returns", "warned"), [("price", True), ("total", False)])
+def test_adjusted_closes_against_a_price_index_get_a_warning(caplog, returns, warned):
+    closes = np.linspace(10, 12, 300)
+    levels = mftools.index(holdings_of("2017-01-02", {"A": 1.0}), market=market_of({"A": closes}))
+    mftools.evaluate(levels, levels=levels_of(closes).assign(returns=returns))
+    assert ("shows no dividends" in caplog.text) == warned
