@@ -76,11 +76,12 @@ def _spacing(panel: Panel) -> Every | None:
 def _next_label(panel: Panel) -> tuple[np.datetime64, np.datetime64]:
     """The earliest and latest day on which the first label that the panel lacks can end."""
     last, every = last_known_day(panel), _spacing(panel)
+    week = "1111100" if np.is_busday(panel["date"]).all() else "1111111"
     if every is None:
-        tomorrow = np.busday_offset(last + 1, 0, roll="forward")
+        tomorrow = np.busday_offset(last + 1, 0, "forward", week)
         return tomorrow, tomorrow
     opens, closes = (period_start(period_of(last, every) + ahead, every) for ahead in (1, 2))
-    return max(opens, closes - LONGEST_HOLIDAY), np.busday_offset(closes - 1, 0, roll="backward")
+    return max(opens, closes - LONGEST_HOLIDAY), np.busday_offset(closes - 1, 0, "backward", week)
 
 
 def period_ends_between(after: np.datetime64, until: np.datetime64, every: Every) -> list[np.datetime64]:

@@ -79,7 +79,9 @@ class Flag:
         except (ValueError, KeyError):
             wording = wording if kind is str and wording else _wording(kind)
         else:
-            if all(bound.holds(converted) for bound in bounds):
+            if kind in (int, float) and abs(converted) >= 2**63:
+                wording = "under 9e18 in size"
+            elif all(bound.holds(converted) for bound in bounds):
                 return converted
         raise UsageError(f"{spelled(self.name)} must be {wording}, not {value!r}")
 

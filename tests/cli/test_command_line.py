@@ -57,6 +57,7 @@ def files(tmp_path_factory):
         (["knn", "cloud.parquet", "--threads", "0"], 2, "--threads must be 1 or more"),
         (["index", "cloud.parquet"], 2, "--market is required"),
         (["kpca", "panel.parquet", "--save-model", "m.csv"], 2, "--save-model writes Parquet"),
+        (["track", MARKET, "--min-age", "1e30"], 2, "--min-age must be under 9e18"),
         (["kmn"], 2, "Did you mean knn?"),
     ],
 )

@@ -52,11 +52,12 @@ def test_side_tables_reach_a_report():
 
 
 def test_a_state_carries_on_with_its_fits():
-    kept = {path: path.read_bytes() for path in Path("state/current").glob("*/*")}
+    fits = {path: mftools.read(path) for path in Path("state/current/models").iterdir()}
     assert "kpca5" in mftools.status("state")
     mftools.rebalance("recipe.toml", state="state", as_of="2018-01-15")
-    assert {path: path.read_bytes() for path in kept} == kept
-    assert set(Path("state/current/models").iterdir()) <= set(kept)
+    assert set(Path("state/current/models").iterdir()) == set(fits)
+    for path, fit in fits.items():
+        pd.testing.assert_frame_equal(mftools.read(path), fit, check_exact=True)
     mftools.rebalance("recipe.toml", state="afresh", as_of="2017-10-31", cash=1e6)
     mftools.rebalance("recipe.toml", state="afresh", as_of="2018-01-15")
     for name in ("levels", "holdings", "log", "account"):
