@@ -244,6 +244,6 @@ def test_bad_flags(flags):
 
 def test_a_market_that_trades_at_weekends_can_still_add_a_label_on_saturday():
     days = pd.date_range(end="2018-06-29", periods=49)  # a Friday
-    daily = PANEL.assign(date=days[:-1].repeat(30), label_end=days[1:].repeat(30))
+    daily = PANEL.assign(date=days[:-1].repeat(12), label_end=days[1:].repeat(12))
     with pytest.raises(DataError, match="is not finished"):
         mftools.kpca(daily, train_end="2018-06-30", components=3)
