@@ -51,7 +51,7 @@ def as_markdown(results: list[Result]) -> str:
             duration(row.ours),
             row.peer,
             duration(row.theirs),
-            f"{row.ratio:.1f}×",
+            f"{row.ratio:.{2 if row.ratio < 3 else 1}f}×",
             target,
             row.note,
         )

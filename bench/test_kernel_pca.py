@@ -84,7 +84,7 @@ def test_kernel_pca(race, quick, name, solver, dtype, target):
     assert error < TOLERANCE
     assert peak < 1e9
     note = f"eigenvalues within {error:.0e}, in {peak / 1e6:.0f} MB of arrays"
-    if solver == "randomized":
+    if (solver, dtype) != ("arpack", "float64"):
         note += f"; the peer's within {largest_error(theirs, exact):.0e}"
     job = f"kernel PCA, {name}, {n:,} × {FACTORS}, {COMPONENTS} components"
     race(job, ours, f"scikit-learn {solver}, {dtype}", seconds, target, rounds=1, note=note)

@@ -4,89 +4,26 @@ from __future__ import annotations
 
 import base64
 import json
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from pathlib import Path
 from typing import IO, Any, TypeVar
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from mftools.arrays import Ints
 from mftools.errors import DataError
-from mftools.tables.arrow import arrow_reader, column_from_arrow, columns_from_arrow, to_arrow
-from mftools.tables.columns import Column, Text, concatenate
+from mftools.tables.arrow import arrow_reader, columns_from_arrow, to_arrow
 from mftools.tables.market import Market
-from mftools.tables.table import KINDS, Deferred, Table
+from mftools.tables.stored import readable, stored_column
+from mftools.tables.table import KINDS, Table
 
 FORMAT_VERSION = 1
 MAGIC = b"PAR1"
 METADATA_KEY = "mftools"
 _GROUP_ROWS = 131_072
 _GROUP_CELLS = 8_000_000
-_SPARSE = 32
 
 Kind = TypeVar("Kind", bound=Table)
-
-
-@contextmanager
-def _readable(label: str) -> Iterator[None]:
-    try:
-        yield
-    except (pa.ArrowException, OSError) as error:
-        if isinstance(error, MemoryError):
-            raise
-        reason = str(error).partition("\n")[0].rstrip(". ")
-        raise DataError(f"{label} is cut off, damaged or not Parquet ({reason}); make it again") from error
-
-
-class _StoredColumn(Deferred):
-    """Reads the row groups that hold the rows asked for, once each."""
-
-    def __init__(self, file: pq.ParquetFile, name: str, label: str, length: int) -> None:
-        self.file, self.name, self.label, self.length = file, name, label, length
-        sizes = [file.metadata.row_group(group).num_rows for group in range(file.num_row_groups)]
-        self.starts = np.cumsum([0, *sizes])
-        self.loaded: dict[int, Column] = {}
-
-    def __len__(self) -> int:
-        return self.length
-
-    def head(self, length: int) -> _StoredColumn:
-        return _StoredColumn(self.file, self.name, self.label, length)
-
-    def _group(self, group: int) -> Column:
-        if group not in self.loaded:
-            with _readable(self.label):
-                stored = self.file.read_row_group(group, [self.name], use_threads=False)[0]
-            self.loaded[group] = column_from_arrow(stored, self.name)
-        return self.loaded[group]
-
-    def __getitem__(self, rows: Any) -> Column:
-        if isinstance(rows, slice):
-            rows = np.arange(*rows.indices(self.length))
-        elif rows.dtype == bool:
-            rows = np.flatnonzero(rows)
-        if not len(rows):
-            return self._group(0)[rows]
-        groups = np.searchsorted(self.starts, rows, side="right") - 1
-        needed = np.flatnonzero(np.bincount(groups))
-        if len(rows) * _SPARSE < np.diff(self.starts)[needed].sum():
-            return self._scattered(rows, groups, needed)
-        shifts = np.zeros(len(self.starts), np.int64)
-        shifts[needed] = self.starts[needed + 1] - np.cumsum(np.diff(self.starts)[needed])
-        return concatenate([self._group(group) for group in needed.tolist()])[rows - shifts[groups]]
-
-    def _scattered(self, rows: Ints, groups: Ints, needed: Ints) -> Column:
-        """A few rows of many groups, such as each stock's last: joining the groups would copy the column."""
-        order = np.argsort(groups, kind="stable")
-        wanted = np.split(rows[order], np.searchsorted(groups[order], needed[1:]))
-        pieces = [
-            self._group(g)[own - self.starts[g]] for g, own in zip(needed.tolist(), wanted, strict=True)
-        ]
-        pieces = [Text.of(piece.strings()) if isinstance(piece, Text) else piece for piece in pieces]
-        return concatenate(pieces)[np.argsort(order)]
 
 
 def header_of(table: Table) -> dict[str, Any]:
@@ -125,7 +62,7 @@ def as_kind(table: Table, kind: type[Kind], label: str) -> Kind:
 
 
 def read_parquet(source: Path | bytes, kind: type[Kind], label: str) -> Kind:
-    with _readable(label):
+    with readable(label):
         # One open handle serves every later read, so a file replaced meanwhile cannot mix two versions.
         handle = arrow_reader(source) if isinstance(source, bytes) else pa.OSFile(str(source))
         metadata = pq.read_metadata(handle)
@@ -139,7 +76,7 @@ def read_parquet(source: Path | bytes, kind: type[Kind], label: str) -> Kind:
         deferring = metadata.num_rows and header.get("kind", kind.kind) == Market.kind
         later = [name for name in names if deferring and name not in Market.key and name[:2] != "__"]
         now = columns_from_arrow(file.read([name for name in names if name not in later]))
-    stored = now | {name: _StoredColumn(file, name, label, metadata.num_rows) for name in later}
+    stored = now | {name: stored_column(file, name, label) for name in later}
     return assemble({name: stored[name] for name in names if name in stored}, header, kind, label)
 
 
