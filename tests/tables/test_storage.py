@@ -99,6 +99,16 @@ def test_a_newer_format_is_refused(tmp_path):
         mftools.read(tmp_path / "new.parquet")
 
 
+@pytest.mark.parametrize("name", ["close", "lots", "name"])
+def test_any_rows_of_a_stored_column(tmp_path, sample_market, name):
+    frame = sample_market.assign(lots=np.arange(len(sample_market)))
+    frame.to_parquet(tmp_path / "market.parquet", row_group_size=10_000)
+    market, random = read_table(tmp_path / "market.parquet", Market), np.random.default_rng(0)
+    for count in (1, 2, 3, 50, 100_000):
+        rows = random.integers(len(frame), size=count)
+        assert Summary({"taken": market.columns[name][rows]})["taken"].tolist() == frame[name][rows].tolist()
+
+
 def test_a_market_file_is_read_only_where_it_is_used(tmp_path, sample_market):
     sample_market.to_parquet(tmp_path / "market.parquet", row_group_size=10_000)
     market = read_table(tmp_path / "market.parquet", Market)
