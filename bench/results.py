@@ -56,7 +56,7 @@ def as_markdown(results: list[Result]) -> str:
             row.note,
         )
         lines.append("| " + " | ".join(cells) + " |")
-    return "\n".join([*lines, "", machine("pandas", "scikit-learn", "faiss-cpu", "skfolio")])
+    return "\n".join([*lines, "", machine("pandas", "scikit-learn", "faiss-cpu")])
 
 
 def replace_section(page: Path, name: str, text: str) -> None:
