@@ -38,7 +38,7 @@ def test_track_against_majorization_minimization(race, market_path, data_source,
         weights = sparse_weights(returns, index_returns, penalty)
         searching, solving = searching + found - began, solving + time.perf_counter() - found
         reviews.append(review_holdings(market, "peer", day, stocks[weights > 0], weights[weights > 0]))
-    theirs = Holdings.concat(reviews).with_meta(**schedule_meta(end, "year"))
+    theirs = Holdings.concat(reviews).with_meta(**schedule_meta(end, "year", symbols))
 
     def ours():
         return track(market, n=[COUNT], start=start, end=end, symbols=symbols)

@@ -9,9 +9,9 @@ from typing import Any
 from mftools.cli.arguments import COMMON, collect
 from mftools.errors import UsageError
 from mftools.messages import log
-from mftools.stages.files import STANDARD_STREAM, appending, check_destinations, write_files
+from mftools.stages.files import STANDARD_STREAM, check_destinations
 from mftools.stages.flags import Command, command
-from mftools.stages.runner import output_files, run_stage
+from mftools.stages.runner import run_and_write
 from mftools.tables import Document, Table
 from mftools.tables.parquet import write_parquet
 
@@ -74,8 +74,6 @@ def execute(name: str, words: list[str]) -> None:
 
     if STANDARD_STREAM in inputs and (jit := sys.modules.get("mftools.jit")):
         jit.warm_up()  # while the stage before is still at work
-    with appending(flags, outputs):
-        result = run_stage(stage, inputs, flags)
-        write_files(output_files(stage, result, outputs))
+    result = run_and_write(stage, inputs, flags, outputs)
     if "out" not in outputs:
         _print(result)

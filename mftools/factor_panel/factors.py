@@ -161,6 +161,6 @@ def factors(
         keys = {"date": market.days[day], "symbol": Text(stocks.astype(np.int32), market.symbols)}
         facts = {"traded": market.traded(day, stocks)} | stock_facts(market, day, stocks)
         pieces.append(Panel(keys | columns | labels(market, day, ends[review], stocks) | facts))
-    panel = Panel.concat(pieces).with_meta(**schedule_meta(end, every), universe=symbols and [*symbols])
+    panel = Panel.concat(pieces).with_meta(**schedule_meta(end, every, symbols))
     _report(panel, left_out, int((present & ~kept).any(axis=0).sum()), max_missing)
     return panel

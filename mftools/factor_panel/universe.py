@@ -31,7 +31,7 @@ def universe(
         unpriced = np.setdiff1d(members["symbol"], market.symbols)
         if len(absent := unpriced[np.any([members.on(date, unpriced) for date in dates], axis=0)]):
             log.info("members left out because the market has no prices for them: %s", some(absent))
-    return present & np.array([still_listed(delistings, date, market.symbols) for date in dates])
+    return present & still_listed(delistings, dates[:, None], market.symbols)
 
 
 def missing_months(market: Market, reviews: Ints) -> Ints:

@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from mftools.arrays import Bools, Floats
 from mftools.ingestion.sheets import Sheet
 from mftools.tables import Text
-from mftools.tables.arrow import column_from_arrow, column_to_arrow
+from mftools.tables.arrow import column_from_arrow, column_to_arrow, is_text_type
 
 MISSING = frozenset(
     ("", "-", "--", "—", "n/a", "na", "nan", "nat", "none", "null", "#n/a", "#n/a n/a", "<na>", "\\n")
@@ -46,8 +46,7 @@ _PROOFS = {".": _proof(".", ","), ",": _proof(",", ".")}
 
 
 def is_text(cells: pa.ChunkedArray) -> bool:
-    kind = cells.type.value_type if pa.types.is_dictionary(cells.type) else cells.type
-    return pa.types.is_string(kind) or pa.types.is_large_string(kind) or pa.types.is_string_view(kind)
+    return is_text_type(cells.type.value_type if pa.types.is_dictionary(cells.type) else cells.type)
 
 
 def matching(cells: pa.ChunkedArray, pattern: str) -> Bools:

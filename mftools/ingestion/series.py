@@ -1,6 +1,7 @@
 """The tables other than prices: levels, members, statements, macro, forecasts and what users keep by hand."""
 
 import re
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,7 @@ import numpy as np
 from mftools.errors import DataError
 from mftools.ingestion import layouts
 from mftools.ingestion.cells import mostly_words
-from mftools.ingestion.fields import Fields, Format
+from mftools.ingestion.fields import Fields, Format, Names
 from mftools.ingestion.gathering import (
     Columns,
     columns_of,
@@ -208,6 +209,11 @@ def ingest_forecasts(*files: Path, form: Format = Format()) -> Forecasts:
     return finished(gathered(files, layouts.FORECASTS, form, read), Forecasts)
 
 
+def _all_filled(files: Sequence[Path], names: Names, form: Format) -> Table:
+    """A table that needs every one of its columns, with no empty cell."""
+    return gathered(files, names, form, lambda fields: columns_of(fields, tuple(names)))
+
+
 def ingest_delistings(*files: Path, form: Format = Format()) -> Delistings:
     """Read the stocks that will not return: symbol and last_trading_day.
 
@@ -217,10 +223,7 @@ def ingest_delistings(*files: Path, form: Format = Format()) -> Delistings:
     Example:
         mftools ingest delistings data_samples/delistings.parquet --out delistings.parquet
     """
-    table = gathered(
-        files, layouts.DELISTINGS, form, lambda fields: columns_of(fields, tuple(layouts.DELISTINGS))
-    )
-    return finished(without_repeats(table), Delistings)
+    return finished(without_repeats(_all_filled(files, layouts.DELISTINGS, form)), Delistings)
 
 
 def ingest_exposure(*files: Path, form: Format = Format()) -> Exposure:
@@ -232,10 +235,7 @@ def ingest_exposure(*files: Path, form: Format = Format()) -> Exposure:
     Example:
         printf 'date,exposure\\n2017-01-03,50%%\\n' | mftools ingest exposure - --out exposure.parquet
     """
-    table = gathered(
-        files, layouts.EXPOSURE, form, lambda fields: columns_of(fields, tuple(layouts.EXPOSURE))
-    )
-    return finished(without_repeats(table), Exposure)
+    return finished(without_repeats(_all_filled(files, layouts.EXPOSURE, form)), Exposure)
 
 
 def ingest_positions(*files: Path, form: Format = Format()) -> Positions:
@@ -247,7 +247,4 @@ def ingest_positions(*files: Path, form: Format = Format()) -> Positions:
     Example:
         printf 'symbol,shares\\n600000.SH,1200\\n' | mftools ingest positions - --out positions.parquet
     """
-    table = gathered(
-        files, layouts.POSITIONS, form, lambda fields: columns_of(fields, tuple(layouts.POSITIONS))
-    )
-    return finished(table, Positions)
+    return finished(_all_filled(files, layouts.POSITIONS, form), Positions)

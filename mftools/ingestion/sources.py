@@ -12,7 +12,6 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from mftools.decoding import decoded
 from mftools.errors import DataError, some
@@ -22,7 +21,7 @@ from mftools.ingestion.sheets import Sheet
 from mftools.messages import log, progress
 from mftools.tables import Table
 from mftools.tables.arrow import arrow_reader, to_arrow
-from mftools.tables.parquet import MAGIC
+from mftools.tables.parquet import MAGIC, open_parquet
 
 _SUFFIX = re.compile(r"(\.(csv|tsv|txt|parquet|pq|xlsx|xlsm|xls|zip|gz))+$", re.IGNORECASE)
 _CLUTTER = re.compile(r"(^|/)(\.|~\$|__MACOSX|_SUCCESS|readme|license)", re.IGNORECASE)
@@ -131,12 +130,7 @@ def _from_zip(data: bytes, label: str, name: str, known: Container[str], depth: 
 
 def _from_parquet(handle: pa.NativeFile, label: str, stem: str) -> Sheet:
     with _unbroken(label):
-        metadata = pq.read_metadata(handle)
-        leaves = [metadata.schema.column(i) for i in range(metadata.num_columns)]
-        text = [leaf.path for leaf in leaves if leaf.physical_type == "BYTE_ARRAY"]
-        file = pq.ParquetFile(
-            handle, metadata=metadata, read_dictionary=text, page_checksum_verification=True
-        )
+        file = open_parquet(handle)
     names = file.schema_arrow.names
 
     def cells(position: int) -> pa.ChunkedArray:
@@ -144,7 +138,7 @@ def _from_parquet(handle: pa.NativeFile, label: str, stem: str) -> Sheet:
             return file.read([names[position]])[0]
 
     shown = ["" if name.startswith("__index_level_") else name for name in names]
-    return Sheet(label, stem, shown, cells, range(1, metadata.num_rows + 1))
+    return Sheet(label, stem, shown, cells, range(1, file.metadata.num_rows + 1))
 
 
 def _from_frame(frame: Any, known: Container[str]) -> Iterator[Sheet]:

@@ -21,7 +21,7 @@ def tuned_choice(tuning: Tuning, train_end: np.datetime64) -> tuple[Kernel, int]
     """The kernel and component count of the latest choice that knows nothing after `train_end`."""
     for name in ("train_end", "chosen", "kernel", *PARAMETERS["poly"], "components"):
         tuning.require(name, "`mftools tune` makes one")
-    known = tuning.take(np.isin(tuning["chosen"].astype(str), ("True", "true")))
+    known = tuning.chosen()
     known = known.take(known["train_end"] <= train_end)
     if not len(known):
         raise DataError(

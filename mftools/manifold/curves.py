@@ -129,4 +129,4 @@ def curves(
         )
     sizes = " to ".join(f"{size:,}" for size in sorted({min(map(len, clouds)), max(map(len, clouds))}))
     log.info("%s, with %s stocks", f"{len(clouds)} reviews" if len(clouds) > 1 else "1 review", sizes)
-    return Cloud.concat(clouds).with_meta(**schedule_meta(end, every), universe=symbols and list(symbols))
+    return Cloud.concat(clouds).with_meta(**schedule_meta(end, every, symbols))

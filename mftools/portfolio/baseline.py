@@ -90,4 +90,4 @@ def baseline(
             weights = capped(sizes(market, day, stocks, by), max_weight)
             reviews.append(review_holdings(market, strategy, day, stocks, weights))
     holdings = Holdings.concat(reviews).sorted_by(*Holdings.key)
-    return holdings.with_meta(**schedule_meta(end, every), universe=list(symbols) if symbols else None)
+    return holdings.with_meta(**schedule_meta(end, every, symbols))

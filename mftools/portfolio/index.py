@@ -4,7 +4,7 @@ from typing import Literal
 
 import numpy as np
 
-from mftools.arrays import Bools, Floats, Ints
+from mftools.arrays import Floats, Ints
 from mftools.bounds import Positive, When
 from mftools.errors import DataError
 from mftools.messages import log
@@ -12,6 +12,7 @@ from mftools.portfolio.actions import moves
 from mftools.portfolio.divisor import causes, share_growth, stretch
 from mftools.portfolio.reviews import positions, priced_day
 from mftools.portfolio.turnover import constituents, one_way_turnover
+from mftools.portfolio.universe import still_listed
 from mftools.tables import Delistings, Holdings, Levels, Market, Summary
 from mftools.tables.periods import last_day_in_force
 
@@ -31,15 +32,6 @@ def _followed_counts(
             if np.allclose(weights, caps / caps.sum(), rtol=1e-4, atol=1e-9):
                 return market.grid(column, days, stocks, carry=True)
     return market.grid("shares", days, stocks, carry=True) if rule == "follow" else None
-
-
-def _still_listed(market: Market, days: slice, stocks: Ints, delistings: Delistings | None) -> Bools:
-    """A delisted stock leaves at its last close."""
-    last = np.full(len(market.symbols), np.datetime64("NaT", "D"))
-    if delistings:
-        known = delistings.take(np.isin(delistings["symbol"], market.symbols))
-        last[market.stocks_of(known["symbol"])] = known["last_trading_day"]
-    return ~(market.days[days, None] >= last[stocks])
 
 
 def _one_index(
@@ -64,7 +56,10 @@ def _one_index(
     for review, start, stop in zip(reviews, starts, [*starts[1:], last_day], strict=True):
         days, stocks = slice(start, stop + 1), market.stocks_of(review["symbol"])
         weights, dates = review["weight"] / review["weight"].sum(), market.days[days]
-        moved, listed = moves(market, days, stocks), _still_listed(market, days, stocks, delistings)
+        moved, listed = (
+            moves(market, days, stocks),
+            still_listed(delistings, dates[:, None], review["symbol"]),
+        )
         counts = _followed_counts(market, days, stocks, weights, rule)
         issued = None if counts is None else share_growth(counts)
         paths = {total: stretch(weights, moved, issued, listed, total) for total in (False, True)}

@@ -11,6 +11,7 @@ from mftools.portfolio.actions import moves
 from mftools.portfolio.orders import SUSPENDED, Quotes
 from mftools.portfolio.rules import is_st
 from mftools.portfolio.trading_rules import Rulebook, limit_prices
+from mftools.portfolio.universe import last_trading_days
 from mftools.tables import Delistings, Market
 
 _BLOCK_DAYS = 250  # read at a time, so that memory does not grow with the years
@@ -68,10 +69,7 @@ class Session:
 def sessions(
     market: Market, days: range, stocks: Ints, rules: Rulebook, delistings: Delistings | None
 ) -> Iterator[Session]:
-    last_dates = np.full(len(stocks), np.datetime64("NaT", "D"))
-    if delistings:
-        _, ours, theirs = np.intersect1d(market.symbols[stocks], delistings["symbol"], return_indices=True)
-        last_dates[ours] = delistings["last_trading_day"][theirs]
+    last_dates = last_trading_days(delistings, market.symbols[stocks])
     for start in days[::_BLOCK_DAYS]:
         before, stop = max(start - 1, 0), min(start + _BLOCK_DAYS, days.stop)
         block = moves(market, slice(before, stop), stocks)

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from mftools.arrays import Bools, Floats, Ints, Strings
+from mftools.arrays import Bools, Dates, Floats, Ints, Strings
 from mftools.errors import DataError
 from mftools.portfolio.rules import Rules, stock_facts
 from mftools.tables import Delistings, Holdings, Market, Members, Table
@@ -20,11 +20,18 @@ LONGEST_SILENCE = 60
 LONGEST_SILENCE_TO_BUY = 20
 
 
-def still_listed(delistings: Delistings | None, date: np.datetime64, symbols: Strings) -> Bools:
-    """Which of these stocks can be held past that day's close."""
-    if delistings is None:
-        return np.ones(len(symbols), bool)
-    return ~np.isin(symbols, delistings["symbol"][delistings["last_trading_day"] <= date])
+def last_trading_days(delistings: Delistings | None, symbols: Strings) -> Dates:
+    """For distinct symbols; NaT for a stock that is not delisted."""
+    last = np.full(len(symbols), np.datetime64("NaT", "D"))
+    if delistings:
+        _, ours, theirs = np.intersect1d(symbols, delistings["symbol"], return_indices=True)
+        last[ours] = delistings["last_trading_day"][theirs]
+    return last
+
+
+def still_listed(delistings: Delistings | None, date: np.datetime64 | Dates, symbols: Strings) -> Bools:
+    """Which of these stocks can be held past that day's close. A column of dates gives a row for each."""
+    return ~(last_trading_days(delistings, symbols) <= date)
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,8 @@ from typing import Any
 
 from mftools.errors import DataError
 from mftools.recipes.recipe import Reference, Step, in_stage
-from mftools.stages.files import appending, read_table, write_files
-from mftools.stages.runner import output_files, run_stage
+from mftools.stages.files import read_table
+from mftools.stages.runner import run_and_write
 from mftools.tables import Table
 
 
@@ -52,10 +52,9 @@ class Session:
 
     def run(self, step: Step, *, write: bool = True) -> Any:
         outputs = step.outputs if write else {}
-        with in_stage(step.number, step.command.name), appending(step.flags, outputs):
+        with in_stage(step.number, step.command.name):
             flags = {name: self.resolve(value) for name, value in step.flags.items()}
-            result = run_stage(step.command, self.resolve(step.inputs), flags, self.read)
-            write_files(output_files(step.command, result, outputs))
+            result = run_and_write(step.command, self.resolve(step.inputs), flags, outputs, self.read)
         self.results[step.number] = result
         return result
 

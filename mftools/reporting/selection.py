@@ -86,7 +86,7 @@ def model(evidence: Evidence, style: Style) -> Section:
     for tuning, _ in evidence.of_kind(Tuning):
         note = "Each choice was made by cross-validation, forward in time, on data up to its train end."
         if "chosen" in tuning:
-            chosen = tuning.take(np.isin(tuning["chosen"].astype(str), ("True", "true"))).without("chosen")
+            chosen = tuning.chosen().without("chosen")
             section.blocks.append(_plain_grid("Settings chosen by tuning", chosen, note))
         section.blocks.append(_plain_grid("Every setting tried", tuning, "", folded=True))
     for table, source in evidence.parts("coefficients"):

@@ -7,7 +7,7 @@ from typing import Any
 from mftools import __version__
 from mftools.errors import DataError
 from mftools.ingestion.spellings import require_spelling_of
-from mftools.stages.files import files_of, read_table
+from mftools.stages.files import appending, files_of, read_table, write_files
 from mftools.stages.flags import Command, Flag, spelled
 from mftools.tables import Market, Table
 from mftools.tables.parquet import as_kind
@@ -68,7 +68,21 @@ def run_stage(
     return _with_history(result, arguments[0] if arguments else None, step)
 
 
-def output_files(command: Command, result: Any, outputs: Mapping[str, Path]) -> dict[Path, Any]:
+def run_and_write(
+    command: Command,
+    inputs: Sequence[Any],
+    flags: Mapping[str, Any],
+    outputs: Mapping[str, Path],
+    read: Reader = read_table,
+) -> Any:
+    """Run a stage and write its files. A file that it appends to stays locked throughout."""
+    with appending(flags, outputs):
+        result = run_stage(command, inputs, flags, read)
+        write_files(_output_files(command, result, outputs))
+    return result
+
+
+def _output_files(command: Command, result: Any, outputs: Mapping[str, Path]) -> dict[Path, Any]:
     """What to write for `--out` and for the flags that ask for a part."""
     files: dict[Path, Any] = {}
     for name, path in outputs.items():

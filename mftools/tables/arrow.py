@@ -50,7 +50,7 @@ def column_from_arrow(array: pa.Array | pa.ChunkedArray, name: str) -> Column:
         return _filled(array, _view(array, np.int32).astype("datetime64[D]"), np.datetime64("NaT", "D"))
     if types.is_boolean(kind):
         return _filled(array, _bits(array, 1), np.nan)
-    if types.is_dictionary(kind) and _is_text(kind.value_type):
+    if types.is_dictionary(kind) and is_text_type(kind.value_type):
         labels = [label or "" for label in array.dictionary.to_pylist()]
         codes = _filled(array.indices, _view(array.indices, _NUMBERS[kind.index_type]), -1)
         return Text.coded(codes, [*labels, ""] if array.null_count else labels)
@@ -61,7 +61,7 @@ def column_from_arrow(array: pa.Array | pa.ChunkedArray, name: str) -> Column:
     return column_from_arrow(_simplified(array, name), name)
 
 
-def _is_text(kind: pa.DataType) -> bool:
+def is_text_type(kind: pa.DataType) -> bool:
     return pa.types.is_string(kind) or pa.types.is_large_string(kind) or pa.types.is_string_view(kind)
 
 
@@ -70,7 +70,7 @@ def _simplified(array: pa.Array, name: str) -> pa.Array:
     import pyarrow.compute as pc
 
     kind, types = array.type, pa.types
-    if _is_text(kind):
+    if is_text_type(kind):
         return array.cast(pa.large_string()).dictionary_encode()
     if types.is_dictionary(kind):
         return array.dictionary_decode()

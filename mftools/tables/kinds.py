@@ -227,6 +227,10 @@ class Tuning(Table):
     dates = ("train_end",)
     made_by = "tune"
 
+    def chosen(self) -> Self:
+        """The rows marked as chosen, by a boolean or by its text."""
+        return self.take(np.isin(self["chosen"].astype(str), ("True", "true")))
+
 
 class Model(Table):
     """A fitted model, as plain numbers."""

@@ -61,16 +61,20 @@ def as_kind(table: Table, kind: type[Kind], label: str) -> Kind:
         raise DataError(f"{label}: {error}") from error
 
 
+def open_parquet(handle: pa.NativeFile) -> pq.ParquetFile:
+    """Text stays coded, and each page's checksum is verified."""
+    metadata = pq.read_metadata(handle)
+    leaves = [metadata.schema.column(i) for i in range(metadata.num_columns)]
+    text = [leaf.path for leaf in leaves if leaf.physical_type == "BYTE_ARRAY"]
+    return pq.ParquetFile(handle, metadata=metadata, read_dictionary=text, page_checksum_verification=True)
+
+
 def read_parquet(source: Path | bytes, kind: type[Kind], label: str) -> Kind:
     with readable(label):
         # One open handle serves every later read, so a file replaced meanwhile cannot mix two versions.
         handle = arrow_reader(source) if isinstance(source, bytes) else pa.OSFile(str(source))
-        metadata = pq.read_metadata(handle)
-        leaves = [metadata.schema.column(i) for i in range(metadata.num_columns)]
-        text = [leaf.path for leaf in leaves if leaf.physical_type == "BYTE_ARRAY"]
-        file = pq.ParquetFile(
-            handle, metadata=metadata, read_dictionary=text, page_checksum_verification=True
-        )
+        file = open_parquet(handle)
+        metadata = file.metadata
         header = json.loads((metadata.metadata or {}).get(METADATA_KEY.encode(), "{}"))
         names = file.schema_arrow.names
         deferring = metadata.num_rows and header.get("kind", kind.kind) == Market.kind

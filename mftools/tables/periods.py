@@ -1,5 +1,6 @@
 """When holdings are chosen: on the last trading day before each period."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -82,9 +83,10 @@ def review_days(market: Market, start: str | None, end: str | None, every: Every
     return days[usable]
 
 
-def schedule_meta(end: str | None, every: Every) -> dict[str, Any]:
+def schedule_meta(end: str | None, every: Every, symbols: Sequence[str] | None) -> dict[str, Any]:
     """What a stage that picks the review days tells later stages."""
-    return {"every": every, "until": str(last_date(end)) if end else None}
+    until = str(last_date(end)) if end else None
+    return {"every": every, "until": until, "universe": list(symbols) if symbols else None}
 
 
 def last_day_in_force(market: Market, meta: dict[str, Any], end: str | None) -> int:
