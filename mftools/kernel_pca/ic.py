@@ -69,6 +69,7 @@ def information_coefficients(panel: Panel) -> InformationCoefficients | None:
     """The whole span, then years, then dates, with the models side by side; None if no label is known."""
     if "forward_return" not in panel:
         return None
+    panel = one_row_each(panel)
     judged = {model: _judged(panel, column) for model, column in MODELS.items() if column in panel}
     tables = [_of_model(panel, model, rows) for model, rows in judged.items() if rows.any()]
     if not tables:
@@ -93,7 +94,7 @@ def ic(panel: Panel) -> InformationCoefficients:
     """
     panel.require("score", "`mftools regress` adds it")
     panel.require("forward_return", "`mftools factors` adds it")
-    if (table := information_coefficients(one_row_each(panel))) is None:
+    if (table := information_coefficients(panel)) is None:
         raise DataError("no scored date has forward returns yet; give kpca an earlier --train-end")
     overall = table.take(table["period"] == "all")
     means = [f"{model} {mean:.3f}" for model, mean in zip(overall["model"], overall["rank_ic"], strict=True)]
