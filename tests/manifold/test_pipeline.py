@@ -155,14 +155,14 @@ def test_screens_apply_before_the_cut(sample_spectrum):
 
 def test_a_buffer_cuts_turnover(sample_market):
     spectrum = solved(mftools.curves(sample_market, start=2017, end=2018, every="quarter"))
-    plain, buffered = (
-        mftools.part(
-            mftools.index(mftools.select(spectrum, n=20, buffer=buffer), market=sample_market), "turnover"
-        )
-        for buffer in (0, 2)
-    )
+    both = [mftools.select(spectrum, n=20, buffer=buffer) for buffer in (0, 2)]
+    plain, buffered = (mftools.part(mftools.index(each, market=sample_market), "turnover") for each in both)
     assert len(plain) == 7
     assert buffered["turnover"].mean() < plain["turnover"].mean()
+    # Review by review, count names: by weight, one large entrant can outweigh several that stayed.
+    plain, buffered = (each.groupby("date")["symbol"].agg(set).diff()[1:].map(len) for each in both)
+    assert (buffered <= plain).all()
+    assert buffered.sum() < 0.8 * plain.sum()
 
 
 @pytest.mark.parametrize(("n", "buffer", "reach"), [(20, 2, 60), (30, 0.2, 36)])
