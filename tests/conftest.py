@@ -1,7 +1,10 @@
+import time
+
 import pytest
 from hypothesis import settings
 
 import mftools
+from mftools.ingestion.append import appended
 from mftools.messages import log
 from tests.support import SAMPLES, SHARED
 
@@ -15,6 +18,15 @@ def fresh_log():
     yield
     log.handlers.clear()
     log.setLevel("NOTSET")
+
+
+@pytest.fixture
+def slow_append(monkeypatch):
+    def slowly(*arguments):
+        time.sleep(0.3)  # long enough for the other to read the same market
+        return appended(*arguments)
+
+    monkeypatch.setattr("mftools.ingestion.prices.appended", slowly)
 
 
 @pytest.fixture(scope="session")

@@ -125,4 +125,4 @@ def standardize(
     if until is None:
         return result
     # `kpca` and `tune` refuse an earlier train end. Standardizing again does not undo what was learned.
-    return result.with_meta(standardized_until=max(str(until), panel.meta.get("standardized_until", "")))
+    return result.with_meta(standardized_until=str(np.fmax(until, panel.standardized_until)))

@@ -22,7 +22,7 @@ from mftools.ingestion.rows import (
 )
 from mftools.messages import log
 from mftools.tables import Market
-from mftools.tables.parquet import as_kind, read_parquet
+from mftools.tables.parquet import TEXT_SUFFIXES, as_kind, read_parquet
 
 _ROUNDED_RETURNS = 5e-3  # two downloads of prices that are adjusted and then rounded to the cent
 
@@ -35,7 +35,7 @@ def stored_rows(market: Any) -> tuple[Rows, dict[str, Any]]:
             raise DataError(
                 f"{market} does not exist; make it first, with `mftools ingest prices HISTORY --out {market}`"
             )
-        if market.suffix.lower() in (".csv", ".json"):
+        if market.suffix.lower() in TEXT_SUFFIXES:
             raise UsageError("--append needs a Parquet market")
         table = read_parquet(market, Market, str(market))
     elif isinstance(market, Market):

@@ -93,7 +93,7 @@ def period_ends_between(after: np.datetime64, until: np.datetime64, every: Every
 def due(panel: Panel, train_ends: Iterable[np.datetime64], refit: Every | None = None) -> list[np.datetime64]:
     """The train ends, and the refits after them, whose training rows no later data can add to."""
     asked = sorted(set(train_ends))
-    if (scaled := panel.meta.get("standardized_until")) and asked[0] < np.datetime64(scaled):
+    if asked[0] < (scaled := panel.standardized_until):
         raise DataError(
             f"`mftools standardize` learned from the rows up to {scaled}, so a fit that ends on {asked[0]} "
             f"would see its future; standardize with --train-end {asked[0]}, or without --pooled and "

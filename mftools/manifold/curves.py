@@ -33,7 +33,7 @@ def _with_factors(
     curve: Floats, panel: Panel, date: np.datetime64, symbols: Strings, weight: float
 ) -> Floats:
     """Append the latest z-scored factors, spread `weight` times as widely as the curves."""
-    if (scaled := panel.meta.get("standardized_until")) and date < np.datetime64(scaled):
+    if date < (scaled := panel.standardized_until):
         raise DataError(
             f"--factors was standardized with the rows up to {scaled}, which the review on {date} cannot "
             "know; give the panel from `mftools factors` itself"

@@ -29,10 +29,9 @@ def _series(table: Levels) -> dict[str, Floats]:
     return series
 
 
-def _shows_no_dividends(table: Levels) -> bool:
+def _shows_no_dividends(dates: Dates, series: dict[str, Floats]) -> bool:
     """True of levels made from a year or more of closes that were adjusted already."""
-    series = _series(table)
-    long_enough = table["date"][-1] - table["date"][0] > np.timedelta64(360, "D")
+    long_enough = dates[-1] - dates[0] > np.timedelta64(360, "D")
     return bool(len(series) == 2 and long_enough and np.allclose(series["price"], series["total"], rtol=1e-9))
 
 
@@ -120,7 +119,7 @@ def _evaluated(
     basis, their_basis = (shared or next(iter(series), "") for series in (ours, theirs))
     if other is not None and not shared:
         log.warning("%s is a %s return and the benchmark is not, so it gets no alpha", strategy, basis)
-    if shared == "price" and len(theirs) == 1 and _shows_no_dividends(own):
+    if shared == "price" and len(theirs) == 1 and _shows_no_dividends(own["date"], ours):
         log.warning(
             "%s shows no dividends. If adjusted closes hide them, they pass for alpha against a price index; "
             "use a total-return benchmark",

@@ -56,10 +56,8 @@ def _one_index(
     for review, start, stop in zip(reviews, starts, [*starts[1:], last_day], strict=True):
         days, stocks = slice(start, stop + 1), market.stocks_of(review["symbol"])
         weights, dates = review["weight"] / review["weight"].sum(), market.days[days]
-        moved, listed = (
-            moves(market, days, stocks),
-            still_listed(delistings, dates[:, None], review["symbol"]),
-        )
+        moved = moves(market, days, stocks)
+        listed = still_listed(delistings, dates[:, None], review["symbol"])
         counts = _followed_counts(market, days, stocks, weights, rule)
         issued = None if counts is None else share_growth(counts)
         paths = {total: stretch(weights, moved, issued, listed, total) for total in (False, True)}

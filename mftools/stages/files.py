@@ -10,10 +10,9 @@ from typing import IO, Any, TypeVar
 from mftools.errors import DataError, MftoolsError, UsageError
 from mftools.stages.flags import Command
 from mftools.tables import Document, Model, Table
-from mftools.tables.parquet import MAGIC, as_kind, read_parquet, write_parquet
+from mftools.tables.parquet import MAGIC, TEXT_SUFFIXES, as_kind, read_parquet, write_parquet
 
 STANDARD_STREAM = Path("-")
-_TEXT_SUFFIXES = (".csv", ".json")
 _LOCK_SECONDS = 600
 
 Kind = TypeVar("Kind", bound=Table)
@@ -89,7 +88,7 @@ def appending(flags: Mapping[str, Any], outputs: Mapping[str, Path]) -> Abstract
 
 def _writer(content: Table | str | bytes, path: Path) -> Callable[[IO[bytes]], Any]:
     if isinstance(content, Table):
-        if path.suffix.lower() not in _TEXT_SUFFIXES:
+        if path.suffix.lower() not in TEXT_SUFFIXES:
             table = content
             return lambda file: write_parquet(table, file)
         from mftools.tables.text import as_csv, as_json
@@ -106,7 +105,7 @@ def check_destinations(
     named = list(outputs.values())
     if STANDARD_STREAM in named:
         raise UsageError("only --out can be standard output")
-    if "save_model" in outputs and outputs["save_model"].suffix.lower() in _TEXT_SUFFIXES:
+    if "save_model" in outputs and outputs["save_model"].suffix.lower() in TEXT_SUFFIXES:
         raise UsageError("--save-model writes Parquet, so that it can be read back; name it *.parquet")
     read = [(stage.input, path) for path in inputs] + [
         (stage.flags[name], path) for name, path in flags.items()

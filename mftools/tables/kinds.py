@@ -59,6 +59,11 @@ class Panel(Table):
             if name not in self.reserved and isinstance(column, np.ndarray) and column.dtype.kind in "fiub"
         ]
 
+    @property
+    def standardized_until(self) -> np.datetime64:
+        """The last day that `standardize` learned from; NaT if it never looked across dates."""
+        return np.datetime64(self.meta.get("standardized_until") or "NaT", "D")
+
     def _full_key(self) -> tuple[str, ...]:
         # Between `kpca` and `regress` a row stands once for each fit that trains on it or scores it.
         return ("train_end", *self.key) if "components" in self and "train_end" in self else self.key
@@ -107,16 +112,8 @@ class Metrics(Table):
     kind = "metrics"
     key = ("strategy", "period")
     numbers = (
-        *(
-            "pearson",
-            "alpha",
-            "beta",
-            "jensen_alpha",
-            "tracking_error",
-            "volatility",
-            "sharpe",
-            "max_drawdown",
-        ),
+        *("pearson", "alpha", "beta", "jensen_alpha", "tracking_error"),
+        *("volatility", "sharpe", "max_drawdown"),
         *("total_return", "annual_return", "price_return", "reinvested_return", "benchmark_return"),
     )
     made_by = "evaluate"

@@ -1,4 +1,3 @@
-import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pandas as pd
@@ -7,8 +6,6 @@ import pytest
 import mftools
 from mftools.cli.main import invoke
 from mftools.errors import DataError
-from mftools.ingestion import prices
-from mftools.ingestion.append import appended
 from tests.support import cli
 
 
@@ -111,15 +108,10 @@ def test_a_new_base_without_overlap_is_no_return(caplog):
         mftools.ingest_prices(download(8, [55], [55]), append=market)
 
 
-def test_a_command_and_a_call_that_append_at_once_lose_nothing(saved, tmp_path, monkeypatch):
-    def slowly(*arguments):
-        time.sleep(0.3)  # long enough for the other to read the same market
-        return appended(*arguments)
-
+def test_a_command_and_a_call_that_append_at_once_lose_nothing(saved, tmp_path, slow_append):
     a, b, c = (str(saved("date,close\n2017-01-03,10\n", f"{symbol}.csv")) for symbol in "ABC")
     market = str(tmp_path / "market.parquet")
     mftools.ingest_prices(a, out=market)
-    monkeypatch.setattr(prices, "appended", slowly)
     with ThreadPoolExecutor() as pool:
         pool.submit(mftools.ingest_prices, b, append=market)
         assert invoke(["ingest", "prices", c, "--append", market]) == 0

@@ -1,5 +1,4 @@
 import contextlib
-import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -10,8 +9,6 @@ from hypothesis import strategies as st
 
 import mftools
 from mftools.errors import DataError, MftoolsError, UsageError
-from mftools.ingestion import prices
-from mftools.ingestion.append import appended
 from mftools.recipes.recipe import Recipe
 from tests.recipes.writing import LARGEST, write_recipe
 from tests.support import SAMPLES, shell
@@ -96,17 +93,12 @@ def test_any_values_give_steps_or_a_message(changes):
         assert Recipe(SAMPLES, [LARGEST | changes]).steps()[0].command.name == "baseline"
 
 
-def test_two_recipes_that_append_at_once_lose_nothing(folder, monkeypatch):
+def test_two_recipes_that_append_at_once_lose_nothing(folder, slow_append):
     def export(symbol):
         Path(f"{symbol}.csv").write_text("date,close,prev_close\n2017-01-03,10,10\n")
         return f"{symbol}.csv"
 
-    def slowly(*arguments):
-        time.sleep(0.3)  # long enough for the other to read the same market
-        return appended(*arguments)
-
     mftools.ingest_prices(export("A"), out="market.parquet")
-    monkeypatch.setattr(prices, "appended", slowly)
     stage = {"command": "ingest prices", "append": "market.parquet"}
     recipes = [write_recipe(f"{symbol}.toml", stage | {"input": export(symbol)}) for symbol in "BC"]
     with ThreadPoolExecutor() as pool:
