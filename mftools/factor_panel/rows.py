@@ -19,8 +19,7 @@ def _facts(market: Market, industries: Industries | None, day: int, stocks: Ints
     """What screens, neutralising and the optimiser need to know of each stock at a review."""
     facts = {"traded": market.traded(day, stocks)} | stock_facts(market, day, stocks)
     if "shares" in market:
-        close, shares = (market.grid(name, day, stocks, carry=True) for name in ("close", "shares"))
-        facts["market_cap"] = close * shares
+        facts["market_cap"] = market.stated_caps(day, stocks)
     if industries is not None:
         facts["industry"] = industry_on(industries, market.days[day], market.symbols[stocks])
     return facts

@@ -81,10 +81,8 @@ def weights_today(market: Market, review: Holdings, delistings: Delistings | Non
     return stocks, drifted(market, stocks, review["weight"], since, len(market.days) - 1, delistings)
 
 
-def _latest_reviews(holdings: Holdings, settings: Settings, real: bool) -> dict[str, Holdings]:
-    latest = {
-        name: rows.take(rows["date"] == rows["date"].max()) for name, rows in holdings.groups("strategy")
-    }
+def _followed_reviews(holdings: Holdings, settings: Settings, real: bool) -> dict[str, Holdings]:
+    latest = holdings.latest_reviews()
     if settings.strategy:
         if settings.strategy not in latest:
             raise UsageError(f"strategy is {settings.strategy}, but the recipe makes {some(latest)}")
@@ -117,7 +115,7 @@ def follow(
     market, real = desk.model.market, opening.real is not None
     against = benchmark and weights_today(market, benchmark, desk.delistings)
     tables = []
-    for strategy, review in _latest_reviews(holdings, desk.settings, real).items():
+    for strategy, review in _followed_reviews(holdings, desk.settings, real).items():
         target = weights_today(market, review, desk.delistings)
         last = None if reviewed or opening.has_new_cash else opening.ledgers.get(strategy)
         orders, ledger = desk.orders(strategy, opening.account(strategy, market), real, target, last)

@@ -24,7 +24,7 @@ def extended(
     """
     market = pipeline.market()
     if standing:
-        in_force = [rows.take(rows["date"] == rows["date"].max()) for _, rows in standing.groups("strategy")]
+        in_force = standing.latest_reviews().values()
         new_reviews = holdings.take(holdings["date"] > standing["date"].max())
         holdings = Holdings.concat([new_reviews, *in_force]).sorted_by(*Holdings.key)
     fresh = run_stage(

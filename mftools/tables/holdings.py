@@ -19,6 +19,10 @@ class Holdings(Table):
     def checked(self) -> Self:
         return super().checked() if "strategy" in self else self.with_columns(strategy="portfolio").checked()
 
+    def latest_reviews(self) -> dict[str, Self]:
+        """Each strategy's rows of its own last date."""
+        return {name: rows.take(rows["date"] == rows["date"].max()) for name, rows in self.groups("strategy")}
+
     def _check_values(self) -> None:
         weight = self["weight"]
         self.refuse(~(weight >= 0), "a weight is negative or missing")

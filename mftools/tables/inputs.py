@@ -88,9 +88,19 @@ class Industries(Table):
 
 
 class Statements(Table):
+    """`flows` are the usual items that add up over the year to date, and `balances` those of one day."""
+
     kind = "statements"
     key = ("symbol", "period_end", "announced")
     dates = ("period_end", "announced")
+    flows = (
+        *("revenue", "cost_of_revenue", "selling_expense", "admin_expense", "finance_expense"),
+        *("operating_profit", "pretax_profit", "net_profit", "recurring_net_profit", "operating_cash_flow"),
+    )
+    balances = (
+        *("total_assets", "total_liabilities", "equity", "current_assets", "current_liabilities", "cash"),
+        *("receivables", "inventory", "fixed_assets", "short_loans", "long_loans", "retained_earnings"),
+    )
     made_by = "ingest statements"
 
 

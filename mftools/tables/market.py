@@ -230,9 +230,13 @@ class Market(Table):
                 f"({some(self.days, 3)}); ingest a daily export"
             )
 
+    def stated_caps(self, day: int, stocks: Ints, shares: str = "shares") -> Floats:
+        """Last close × shares: market caps, or float caps for "float_shares". NaN where unknown."""
+        return self.grid("close", day, stocks, carry=True) * self.grid(shares, day, stocks, carry=True)
+
     def caps(self, day: int, stocks: Ints, shares: str = "shares") -> Floats:
-        """Market caps at the last close, or float caps for "float_shares". Each must be known."""
-        caps = self.grid("close", day, stocks, carry=True) * self.grid(shares, day, stocks, carry=True)
+        """As `stated_caps`, but each must be known."""
+        caps = self.stated_caps(day, stocks, shares)
         unknown = np.isnan(caps)
         if unknown.any():
             raise DataError(

@@ -13,15 +13,6 @@ from mftools.factor_panel.sources import Sources, evaluate
 from mftools.markets.industries import industry_on
 from mftools.tables import Market, Statements
 
-FLOWS = (
-    *("revenue", "cost_of_revenue", "selling_expense", "admin_expense", "finance_expense"),
-    *("operating_profit", "pretax_profit", "net_profit", "recurring_net_profit", "operating_cash_flow"),
-)
-BALANCES = (
-    *("total_assets", "total_liabilities", "equity", "current_assets", "current_liabilities", "cash"),
-    *("receivables", "inventory", "fixed_assets", "short_loans", "long_loans", "retained_earnings"),
-)
-
 
 class Bars:
     """The market on some days. A suspension carries the close and the share counts; the rest is unknown."""
@@ -87,7 +78,7 @@ def statement_items(statements: Statements | None) -> list[str]:
     numbers = [
         name for name, column in columns.items() if getattr(column, "dtype", np.dtype(str)).kind in "fiu"
     ]
-    return list(dict.fromkeys([*FLOWS, *BALANCES, *numbers]))
+    return list(dict.fromkeys([*Statements.flows, *Statements.balances, *numbers]))
 
 
 def _latest(measure: Callable[[Accounts, str], Floats], item: str, accounts: Accounts) -> Floats:
@@ -99,7 +90,7 @@ def item_entries(items: Sequence[str]) -> list[Entry]:
     entries = []
     for item in items:
         measures = {
-            item: Accounts.year if item in FLOWS else Accounts.level,
+            item: Accounts.year if item in Statements.flows else Accounts.level,
             f"ttm({item})": Accounts.year,
             f"quarter({item})": Accounts.quarter,
             f"reported({item})": Accounts.level,
