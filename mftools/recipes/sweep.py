@@ -83,6 +83,13 @@ def _files_read(recipe: Path, *, grid: str | None = None, folder: Path | None = 
     return {file for _, steps in points for step in steps for file in files_read(step)}
 
 
+def _result(file: Path) -> Table:
+    """A point's table, without the side tables that the sweep has no use for: its trades can be large."""
+    table = read_table(file, Table)
+    levels = {name: part for name, part in table.parts.items() if name == "levels"}
+    return type(table)(table.columns, table.meta, levels)
+
+
 def _with_luck(table: Table, results: Mapping[str, Table]) -> Table:
     if (verdict := luck(results)) is None:
         return table
@@ -142,7 +149,7 @@ def sweep(
             perform_on_dask(waiting, scheduler)
         else:
             perform_locally(waiting)
-        results = {label: read_table(file, Table) for label, file in finals.items()}
+        results = {label: _result(file) for label, file in finals.items()}
     stacked = [
         type(table)(dict(zip(axes, cells, strict=True)) | table.columns, table.meta)
         for cells, table in zip(itertools.product(*map(_cells, axes.values())), results.values(), strict=True)

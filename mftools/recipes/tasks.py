@@ -1,13 +1,15 @@
 """A sweep's unit of work: one stage, with its result in a file named by all that decides it."""
 
 import hashlib
+import logging
+import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from mftools.errors import DataError, MftoolsError, UsageError
-from mftools.messages import progress
+from mftools.messages import log, progress
 from mftools.recipes.execution import Execution
 from mftools.recipes.recipe import Reference, Step
 from mftools.stages.files import read_table
@@ -48,8 +50,8 @@ def task_of(
     return Task(file, step.number, step.command.name, step.inputs, step.flags, needs, label)
 
 
-def perform(task: Task, *finished_before: None) -> None:
-    """Safe to repeat, as Dask does when a worker dies. The other arguments only order Dask's tasks."""
+def perform(task: Task) -> None:
+    """Safe to repeat, as Dask does when a worker dies."""
     if task.file.exists():
         return
     if not task.file.parent.is_dir():
@@ -68,6 +70,30 @@ def perform_locally(tasks: Sequence[Task]) -> None:
         perform(task)
 
 
+class _Warnings(logging.Handler):
+    """Those of the thread that made it, since a worker may have several tasks in hand."""
+
+    def __init__(self) -> None:
+        super().__init__(logging.WARNING)
+        self.thread = threading.get_ident()
+        self.messages: list[str] = []
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if record.thread == self.thread:
+            self.messages.append(record.getMessage())
+
+
+def _perform_on_worker(task: Task, *finished_before: list[str]) -> list[str]:
+    """The stage's warnings, for a user who does not see the worker's log. The rest only order the tasks."""
+    warnings = _Warnings()
+    log.addHandler(warnings)
+    try:
+        perform(task)
+    finally:
+        log.removeHandler(warnings)
+    return [f"at {task.label}, {task.command}: {message}" for message in warnings.messages]
+
+
 def perform_on_dask(tasks: Sequence[Task], scheduler: str) -> None:
     try:
         from distributed import Client, KilledWorker, as_completed
@@ -79,8 +105,9 @@ def perform_on_dask(tasks: Sequence[Task], scheduler: str) -> None:
             futures: dict[Path, Any] = {}
             for task in tasks:
                 before = [futures[file] for file in task.needs.values() if file in futures]
-                futures[task.file] = client.submit(perform, task, *before, pure=False)
+                futures[task.file] = client.submit(_perform_on_worker, task, *before, pure=False)
             for future in progress(as_completed(futures.values(), loop=client.loop), "sweep", len(futures)):
-                future.result()
+                for warning in future.result():
+                    log.warning("%s", warning)
     except (OSError, KilledWorker) as error:
         raise DataError(f"Dask at {scheduler} failed: {error}. Run the sweep again to resume") from error

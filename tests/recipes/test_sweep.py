@@ -1,6 +1,7 @@
 import signal
 import subprocess
 import sys
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -12,6 +13,8 @@ from mftools.errors import DataError, UsageError
 from mftools.recipes import sweep
 from mftools.recipes.execution import Execution
 from tests.recipes.writing import INDEX, LARGEST, write_recipe
+
+ON_THIS_MACHINE = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": "127.0.0.1:0"}
 
 
 @pytest.fixture
@@ -33,6 +36,34 @@ def test_each_point_equals_its_own_run_and_shared_stages_run_once(folder, stages
     alone = mftools.run("manifold.toml", set="knn.k=8 affinity.t_scale=0.5")
     pd.testing.assert_frame_equal(point.reset_index(drop=True), alone)
     assert not list(folder.glob(".*.sweep"))
+
+
+def test_the_fund_shares_its_factors_scores_and_risk_locally_and_on_dask(folder, stages_run, caplog):
+    from distributed import LocalCluster
+
+    shared = dict.fromkeys(("index", "risk", "factors", "standardize", "score"), 1)
+    expected = shared | dict.fromkeys(("optimize", "backtest", "evaluate"), 2)
+    grid = "optimize.tracking_error=0.02,0.04 optimize.end=2017-12 risk.end=2017 factors.end=2017"
+    local = mftools.sweep("fund.toml", grid=grid, cache="local")
+    assert Counter(stages_run) == expected
+    warned = [message for message in caplog.messages if "was relaxed" in message]
+
+    stages_run.clear()
+    with LocalCluster(n_workers=2, threads_per_worker=1, processes=False, **ON_THIS_MACHINE) as cluster:
+        on_dask = mftools.sweep("fund.toml", grid=grid, cache="dask", scheduler=cluster.scheduler_address)
+    assert Counter(stages_run) == expected
+    pd.testing.assert_frame_equal(on_dask, local, check_exact=True)
+    passed_on = [message.partition(", optimize: ")[2] for message in caplog.messages]
+    assert warned and set(warned) <= set(passed_on)
+
+    # No point's file carries a shared table along as a side table.
+    smallest_shared = min(next(Path("dask").glob(f"{name}-*")).stat().st_size for name in ("risk", "score"))
+    for name in ("optimize", "backtest", "evaluate"):
+        assert all(file.stat().st_size < smallest_shared / 4 for file in Path("dask").glob(f"{name}-*"))
+
+    changes = grid.replace("0.02,", "")
+    point = local[local["optimize.tracking_error"] == 0.04].iloc[:, 4:].reset_index(drop=True)
+    pd.testing.assert_frame_equal(point, mftools.run("fund.toml", set=changes), check_exact=True)
 
 
 def test_an_interrupted_sweep_resumes(folder, stages_run):
@@ -95,10 +126,9 @@ def test_dask_with_a_worker_killed_midway_equals_local(folder):
 
     recipe = write_recipe(folder / "r.toml", LARGEST | {"every": "year"}, INDEX)
     grid = "baseline.n=3,4 index.base=1,10"
-    local = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": "127.0.0.1:0"}
     with (
         ThreadPoolExecutor() as pool,
-        LocalCluster(n_workers=0, threads_per_worker=1, processes=False, **local) as cluster,
+        LocalCluster(n_workers=0, threads_per_worker=1, processes=False, **ON_THIS_MACHINE) as cluster,
     ):
         address = cluster.scheduler_address
         sweeping = pool.submit(mftools.sweep, recipe, grid=grid, scheduler=address)
