@@ -15,6 +15,8 @@ class Declares:
     Attributes:
         parts: The side table that each flag writes, as in `backtest --trades FILE`.
         also_reads: Given the stage's arguments, the files that it reads although no argument names them.
+        places: The flags that name a folder without its being an input, such as a cache.
+        appends: The flag that names a stored table, which its result holds whole and may replace.
         fetches: It brings data in, so cron runs it first, before the future is cut off.
         reviews: It picks review days from `start`, `end` and `every`, and cron sets `end`. For "due"
             cron sets `start` too; for "history" that is where later stages' past begins, so it stays.
@@ -28,6 +30,8 @@ class Declares:
 
     parts: Mapping[str, str] = field(default_factory=dict)
     also_reads: Callable[..., Iterable[Path]] | None = None
+    places: tuple[str, ...] = ()
+    appends: str | None = None
     fetches: bool = False
     reviews: Literal["due", "history"] | None = None
     incumbents: str | None = None
@@ -36,6 +40,10 @@ class Declares:
     fits: str | None = None
     choices: str | None = None
     publishes: bool = False
+
+    def appended_to(self, flags: Mapping[str, Any]) -> Any:
+        """What these flags give it to append to, or None."""
+        return flags.get(self.appends) if self.appends else None
 
     def __call__(self, function: Function) -> Function:
         function.declares = self  # type: ignore[attr-defined]

@@ -32,8 +32,9 @@ def lineage(step: Step, steps: Sequence[Step], folder: Path) -> str:
             return lineage(steps[value.step], steps, folder), value.part
         return os.path.relpath(value, folder) if isinstance(value, Path) else value
 
-    if "append" in step.flags:
-        described = identity(step.flags["append"])
+    stored = step.command.declares.appended_to(step.flags)
+    if stored is not None:
+        described = identity(stored)
     else:
         flags = sorted((name, identity(value)) for name, value in step.flags.items() if name != "end")
         described = [step.command.name, identity(step.patterns or step.inputs), flags, _definitions(step)]

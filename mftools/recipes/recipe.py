@@ -14,7 +14,7 @@ from typing import Any
 from mftools.errors import DataError, MftoolsError, UsageError, suggestion
 from mftools.ingestion.reading.decoding import decoded
 from mftools.stages.flags import Command, Flag, command
-from mftools.stages.registry import SECTIONS
+from mftools.stages.registry import SECTIONS, STAGES
 from mftools.tables import Holdings, Members, Table
 
 MOST_BYTES = 1_000_000
@@ -109,14 +109,16 @@ class Recipe:
         """With flags replaced. A change is named STAGE.FLAG, by a stage's id or its command."""
         stages = [dict(stage) for stage in self.stages]
         for name, value in changes.items():
-            owner, _, flag = name.rpartition(".")
-            named = [stage for stage in stages if str(stage.get("id", "")).lower() == owner.lower() != ""]
-            named = named or [stage for stage in stages if _command_name(stage) == owner.lower()]
-            if len(named) != 1:
-                problem = "several stages; give one an id" if named else "no stage; write it like knn.k"
-                raise UsageError(f"{name} names {problem}")
-            named[0][flag.lower().replace("-", "_")] = value
+            stage, key = _addressed(name, stages)
+            stage[key] = value
         return Recipe(self.folder, stages, self.settings)
+
+    def is_setting(self, name: str) -> bool:
+        """Whether STAGE.FLAG is a plain value, which has no bearing on the files that are read."""
+        stage, key = _addressed(name, self.stages)
+        stage_name = _command_name(stage)
+        flag = command(stage_name).flags.get(key) if stage_name in STAGES else None
+        return flag is not None and not flag.takes_file
 
     def steps(self) -> list[Step]:
         steps: list[Step] = []
@@ -204,6 +206,17 @@ def _listed(given: Any) -> list[Any]:
 
 def _command_name(stage: Mapping[str, Any]) -> str:
     return " ".join(str(stage.get("command", "")).lower().replace("_", " ").split())
+
+
+def _addressed(name: str, stages: list[dict[str, Any]]) -> tuple[dict[str, Any], str]:
+    """The stage and the key that STAGE.FLAG names."""
+    owner, _, flag = name.lower().rpartition(".")
+    named = [stage for stage in stages if owner and str(stage.get("id", "")).lower() == owner]
+    named = named or [stage for stage in stages if _command_name(stage) == owner]
+    if len(named) != 1:
+        problem = "several stages; give one an id" if named else "no stage; write it like knn.k"
+        raise UsageError(f"{name} names {problem}")
+    return named[0], flag.replace("-", "_")
 
 
 def _fitting(reference: Reference, flag: Flag, earlier: list[Step]) -> Reference:

@@ -79,7 +79,10 @@ def _points(written: Recipe, axes: Mapping[str, list[Any]]) -> Iterator[tuple[st
 
 def _files_read(recipe: Path, *, grid: str | None = None, folder: Path | None = None, **_: Any) -> set[Path]:
     written = Recipe.read(recipe, folder)
-    points = _points(written, _grid(written.settings.get("sweep", {}), grid))
+    axes = _grid(written.settings.get("sweep", {}), grid)
+    # Points that differ only in settings read the same files.
+    axes = {name: values[:1] if written.is_setting(name) else values for name, values in axes.items()}
+    points = _points(written, axes)
     return {file for _, steps in points for step in steps for file in files_read(step)}
 
 
@@ -101,7 +104,7 @@ def _with_luck(table: Table, results: Mapping[str, Table]) -> Table:
     return table.with_parts(luck=verdict)
 
 
-@Declares(also_reads=_files_read)
+@Declares(also_reads=_files_read, places=("folder", "cache"))
 def sweep(
     recipe: Path,
     *,

@@ -12,11 +12,6 @@ from mftools.stages.formats import require_format, text_format
 from mftools.tables import Table
 from mftools.tables.parquet import TEXT_SUFFIXES
 
-# The flag whose file an output may replace, because the output holds all that the file did.
-_RENEWS = {"out": "append", "save_model": "model"}
-# These flags say where a recipe's files lie. Only the files that it names there are read.
-_PLACES = ("folder", "cache")
-
 
 class Job(Protocol):
     """A stage about to run, with its flags converted."""
@@ -40,12 +35,14 @@ class Call(NamedTuple):
 
 def files_read(job: Job) -> Iterator[Path]:
     """The files and folders that a job names, and those that these lead to."""
-    for value in (*job.inputs, *(value for name, value in job.flags.items() if name not in _PLACES)):
+    declares = job.command.declares
+    named = [value for name, value in job.flags.items() if name not in declares.places]
+    for value in (*job.inputs, *named):
         for item in value if isinstance(value, tuple) else (value,):
             if isinstance(item, Path):
                 yield item
-    if job.command.declares.also_reads:
-        yield from job.command.declares.also_reads(*job.inputs, **job.flags)
+    if declares.also_reads:
+        yield from declares.also_reads(*job.inputs, **job.flags)
 
 
 def _same_file(one: Path, other: Path) -> bool:
@@ -64,16 +61,25 @@ def _destroys(output: Path, source: Path) -> bool:
     return _same_file(output, source)
 
 
+def _writes_fits(command: Command, output: str) -> bool:
+    return command.parts.get(output) == "model"
+
+
 def _renews(job: Job, output: str) -> bool:
-    source = job.flags.get(_RENEWS.get(output, ""))
+    """An output may replace the input that it holds whole: a table appended to, or stored fits."""
+    declares, source = job.command.declares, None
+    if output == "out":
+        source = declares.appended_to(job.flags)
+    elif declares.fits and _writes_fits(job.command, output):
+        source = job.flags.get(declares.fits)
     return isinstance(source, Path) and _same_file(source, job.outputs[output])
 
 
 def _require_writable(command: Command, output: str, path: Path) -> None:
     if path == STANDARD_STREAM:
         raise UsageError("only --out can be standard output")
-    if output == "save_model" and path.suffix.lower() in TEXT_SUFFIXES:
-        raise UsageError("--save-model writes Parquet, so that it can be read back; name it *.parquet")
+    if _writes_fits(command, output) and path.suffix.lower() in TEXT_SUFFIXES:
+        raise UsageError(f"{spelled(output)} writes Parquet, so that it can be read back; name it *.parquet")
     if path.is_dir() and not command.writes_folder:
         raise UsageError(f"{path} is a folder; name a file to write")
     if not path.is_dir():

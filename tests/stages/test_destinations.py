@@ -45,6 +45,8 @@ def contents():
         "run later.toml",
         "run own.recipe --out own.recipe",
         "sweep manifold.toml --grid knn.k=3,4 --out market.parquet",
+        "sweep manifold.toml --grid index.market=market.parquet,x.parquet --out x.parquet",
+        "sweep manifold.toml --grid curves.input=market.parquet,x.parquet --out x.parquet",
     ],
 )
 def test_an_input_is_never_overwritten(folder, capsys, line):

@@ -46,7 +46,7 @@ _WORKING_COLUMNS = (
 )
 
 
-@Declares(fetches=True)
+@Declares(fetches=True, appends="append")
 def ingest_prices(
     *files: Path,
     symbol: str | None = None,
