@@ -17,12 +17,12 @@ import numpy as np
 
 from mftools.arrays import Dates, Floats, Ints
 from mftools.construction.weights import FLOOR, capped, sizes
-from mftools.errors import DataError, UsageError, some
+from mftools.errors import DataError
 from mftools.markets.actions import moves
 from mftools.markets.periods import LONGEST_HOLIDAY
+from mftools.markets.series import benchmark_series
 from mftools.markets.universe import SEASONING
 from mftools.tables import Levels, Market
-from mftools.tables.symbols import canonical
 
 FITTED_RETURNS = 250
 FEWEST_RETURNS = 20
@@ -71,15 +71,11 @@ class PublishedIndex:
     def of(cls, market: Market, table: Levels, name: str | None) -> Self:
         size = "float_shares" if "float_shares" in market else "shares"
         market.require(size, "--by levels starts from market caps; use `mftools ingest prices --shares FILE`")
-        names = np.unique(table["strategy"]).tolist()
-        if name is None and len(names) > 1:
-            raise UsageError(f"--levels has {some(names, 8)}; name one with --benchmark")
-        name = names[0] if name is None else name if name in names else canonical(name)
-        if name not in names:
-            raise DataError(f"there are no levels for {name}; the table has {some(names, 8)}")
-        table = table.take(table["strategy"] == name)
+        table = benchmark_series(table, name)
         _, days, rows = np.intersect1d(market.days, table["date"], return_indices=True)
-        return cls(market, name, days, table["level"][rows], table["returns"][0] == "total")
+        return cls(
+            market, str(table["strategy"][0]), days, table["level"][rows], table["returns"][0] == "total"
+        )
 
     def _window(self, day: int) -> slice:
         stop, date = int(np.searchsorted(self.days, day, side="right")), self.market.days[day]

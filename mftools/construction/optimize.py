@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from mftools.bounds import Positive, Share, When
+from mftools.bounds import Every, Positive, Share, When
 from mftools.construction.expected_returns import Forecaster
 from mftools.construction.fund import Fund, View
 from mftools.construction.fund_log import (
@@ -27,7 +27,6 @@ from mftools.construction.scores import (
 from mftools.declarations import Declares
 from mftools.errors import UsageError
 from mftools.markets.costs import CostModel, Costs
-from mftools.markets.periods import Period
 from mftools.markets.reviews import priced_day
 from mftools.markets.rules import Rules
 from mftools.markets.universe import Universe
@@ -60,7 +59,7 @@ def optimize(
     costs: Costs = Costs(),
     start: When | None = None,
     end: When | None = None,
-    every: Period | None = None,
+    every: Every | None = None,
     symbols: Sequence[str] | None = None,
     members: Members | None = None,
     industries: Industries | None = None,

@@ -6,8 +6,9 @@ from typing import Self, TypeVar
 import numpy as np
 
 from mftools.arrays import Dates, Ints
-from mftools.errors import DataError, UsageError
-from mftools.markets.periods import Period, first_date, last_date, period_ends, period_of
+from mftools.bounds import Every
+from mftools.errors import DataError
+from mftools.markets.periods import first_date, last_date, period_ends, period_of, require_in_order
 from mftools.tables import Market, Table
 
 REVIEWS_A_YEAR = {"day": 250, "week": 52, "month": 12, "2month": 6, "quarter": 4, "year": 1}
@@ -24,7 +25,7 @@ class ScoreReviews:
     every: str | None
 
     @classmethod
-    def at_period_ends(cls, score_dates: Dates, market: Market, every: Period) -> Self:
+    def at_period_ends(cls, score_dates: Dates, market: Market, every: Every) -> Self:
         """Each period's last trading day, with that period's latest scores; NaT where it has none."""
         dates = market.days[period_ends(market, every)[0]]
         dates = dates[dates >= score_dates[0]]
@@ -42,8 +43,7 @@ class ScoreReviews:
 
     def asked_for(self, market: Market, start: str | None, end: str | None, earliest: np.datetime64) -> Ints:
         """The reviews in force from `start` to `end`. With no start, those from `earliest` on."""
-        if start and end and first_date(start) > last_date(end):
-            raise UsageError(f"--start {start} is after --end {end}")
+        require_in_order(start, end)
         dates = self.dates
         if start and (dates < first_date(start)).any():
             earliest = dates[dates < first_date(start)][-1]

@@ -10,12 +10,12 @@ import numpy as np
 from mftools.arrays import Ints
 from mftools.bounds import When
 from mftools.declarations import Declares
-from mftools.errors import DataError, UsageError
+from mftools.errors import DataError
 from mftools.evaluation.account_gap import accounts_of, aligned, causes
-from mftools.evaluation.contributions import Contributions, Period
+from mftools.evaluation.contributions import Contributions, ReportingPeriod
 from mftools.evaluation.decomposition import ModelPeriod, compounded, in_force
 from mftools.evaluation.metrics import WHOLE
-from mftools.markets.periods import first_date, last_date, period_of
+from mftools.markets.periods import first_date, last_of_each, period_of, require_in_order
 from mftools.markets.reviews import Review, Schedule, schedules
 from mftools.markets.universe import Universe
 from mftools.messages import log, progress
@@ -38,7 +38,7 @@ from mftools.threads import single_blas_thread
 
 
 def _month_ends(market: Market) -> Ints:
-    return np.flatnonzero(np.diff(period_of(market.days, "month")))
+    return last_of_each(period_of(market.days, "month"))
 
 
 def _from(first: int, days: Ints, last: int) -> list[int]:
@@ -149,7 +149,7 @@ def attribute(
     backtest: Levels | None = None,
     start: When | None = None,
     end: When | None = None,
-    every: Period = "year",
+    every: ReportingPeriod = "year",
     symbols: Sequence[str] | None = None,
     members: Members | None = None,
     also: Members | None = None,
@@ -180,8 +180,7 @@ def attribute(
         mftools baseline data_samples/market.parquet --kind largest --n 20 --start 2018 |
           mftools attribute --market data_samples/market.parquet --totals totals.csv
     """
-    if start and end and first_date(start) > last_date(end):
-        raise UsageError(f"--start {start} is after --end {end}")
+    require_in_order(start, end)
     given = {"symbols": symbols, "members": members, "also": also, "target": target, "delistings": delistings}
     strategies_of: dict[Origin, list[Holdings]] = defaultdict(list)
     for _, rows in holdings.groups("strategy"):

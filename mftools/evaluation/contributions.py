@@ -13,12 +13,12 @@ from mftools.evaluation.metrics import WHOLE, periods_per_year
 from mftools.markets.reviews import Review
 from mftools.tables import Market, Summary, Table
 
-Period = Literal["year", "quarter", "month"]
+ReportingPeriod = Literal["year", "quarter", "month"]
 
 LARGEST_WEIGHTS = 10  # overweights, and as many underweights
 
 
-def period_names(dates: Dates, every: Period) -> Strings:
+def period_names(dates: Dates, every: ReportingPeriod) -> Strings:
     """Such as 2017, 2017-Q1 and 2017-01."""
     years, months = dates.astype("datetime64[Y]").astype(str), dates.astype("datetime64[M]")
     if every == "quarter":
@@ -41,7 +41,7 @@ class Contributions:
     """From the close of day `first` to that of `last`. `add` each span of those days, in order."""
 
     def __init__(
-        self, market: Market, reviews: Sequence[Review], first: int, last: int, every: Period
+        self, market: Market, reviews: Sequence[Review], first: int, last: int, every: ReportingPeriod
     ) -> None:
         self.market, self.reviews, self.first, self.last = market, reviews, first, last
         self.closes = market.days[first : last + 1]

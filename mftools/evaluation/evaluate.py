@@ -8,7 +8,7 @@ import numpy as np
 from mftools.arrays import Dates, Floats
 from mftools.bounds import Bound, When
 from mftools.declarations import Declares
-from mftools.errors import DataError, UsageError, some
+from mftools.errors import DataError
 from mftools.evaluation.metrics import (
     WHOLE,
     Monthly,
@@ -19,10 +19,10 @@ from mftools.evaluation.metrics import (
     relative_performance,
     standard_deviation,
 )
-from mftools.markets.periods import first_date, last_date
+from mftools.markets.periods import first_date, last_date, require_in_order
+from mftools.markets.series import benchmark_series, series_named
 from mftools.messages import log
 from mftools.tables import Levels, Metrics, Summary
-from mftools.tables.symbols import canonical
 
 IDEAL = {"pearson": 1.0, "alpha": 0.0, "beta": 1.0, "jensen_alpha": 0.0}
 _SWAYED_BY_DIVIDENDS = (
@@ -47,15 +47,6 @@ def _shows_no_dividends(dates: Dates, series: dict[str, Floats]) -> bool:
     """True of levels made from a year or more of closes that were adjusted already."""
     long_enough = dates[-1] - dates[0] > np.timedelta64(360, "D")
     return bool(len(series) == 2 and long_enough and np.allclose(series["price"], series["total"], rtol=1e-9))
-
-
-def _named(table: Levels, name: str) -> Levels:
-    rows = table["strategy"] == name
-    if not rows.any() and not (rows := table["strategy"] == canonical(name)).any():
-        raise DataError(
-            f"there are no levels for {name}; the table has {some(np.unique(table['strategy']), 8)}"
-        )
-    return table.take(rows)
 
 
 def _between(dates: Dates, start: str | None, end: str | None) -> Dates:
@@ -104,14 +95,6 @@ def _stability(metrics: Metrics) -> Summary:
                 spread = {name: standard_deviation(known(sizes[name])) for name in IDEAL}
                 rows.append({"measure": "across_n", "strategy": family, "period": year, **spread})
     return Summary(_table(rows)).sorted_by("measure", "strategy", "period")
-
-
-def _benchmark(table: Levels, levels: Levels | None, benchmark: str | None) -> Levels | None:
-    if benchmark:
-        return _named(table if levels is None else levels, benchmark)
-    if levels is not None and len(names := np.unique(levels["strategy"])) > 1:
-        raise UsageError(f"name the --benchmark: --levels has {some(names, 8)}")
-    return levels
 
 
 def _told_apart(benchmark: Levels, table: Levels) -> Levels:
@@ -212,13 +195,13 @@ def evaluate(
     Example:
         mftools evaluate data_samples/indexes.parquet --strategies SIM_MEMBERS --benchmark SIM_ALL
     """
-    if start and end and first_date(start) > last_date(end):
-        raise UsageError(f"--start {start} is after --end {end}")
-    if (other := _benchmark(table, levels, benchmark)) is not None:
-        other = _told_apart(other, table)
+    require_in_order(start, end)
+    other = None
+    if benchmark or levels is not None:
+        other = _told_apart(benchmark_series(table if levels is None else levels, benchmark), table)
     rows, compared = [], []
     for strategy in sorted(strategies or np.unique(table["strategy"]).tolist()):
-        own = _named(table, strategy)
+        own = series_named(table, strategy)
         dates = _between(
             own["date"] if other is None else np.intersect1d(own["date"], other["date"]), start, end
         )

@@ -28,7 +28,7 @@ def _in_force(holdings: Holdings, date: str | None) -> list[Holdings]:
         held = held.take(held["date"] <= last_date(date))
     if not len(held):
         raise DataError(f"the holdings start on {holdings['date'].min()}, after --date {date}")
-    return [rows.take(rows["date"] == rows["date"][-1]) for _, rows in held.groups("strategy")]
+    return list(held.latest_reviews().values())
 
 
 def _listed(symbols: Strings, most: int) -> str:

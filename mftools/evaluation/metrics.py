@@ -5,12 +5,12 @@ from typing import Literal
 import numpy as np
 
 from mftools.arrays import Dates, Floats
+from mftools.markets.periods import DAYS_A_YEAR, last_of_each, trading_days_a_year, years_spanned
 from mftools.scoring.intervals import mean_interval, ratio_interval
 
 Monthly = Literal["close", "paper"]
 
 WHOLE = "all"  # the period that holds every year
-_YEAR_DAYS = 365.25
 _NO_TRACKING_ERROR = 1e-10  # below this, a series is its benchmark but for rounding
 _FEWEST_ROWS = 6  # a year; with no more than these, few rows are a month apart
 _REGULAR_SPACINGS = {52: (6, 8), 12: (27, 35), 4: (85, 95), 2: (178, 187), 1: (358, 372)}
@@ -22,14 +22,8 @@ def periods_per_year(dates: Dates) -> float:
     gap = np.median(gaps)
     for periods, (least, most) in _REGULAR_SPACINGS.items():
         if least <= gap <= most:  # a missing row makes one return span two periods
-            return periods / np.rint(gaps * periods / _YEAR_DAYS).clip(1).mean()
-    if np.is_busday(dates).all():  # count weekdays, or a span within one week would give 365
-        return (len(dates) - 1) / np.busday_count(dates[0], dates[-1]) * _YEAR_DAYS * 5 / 7
-    return (len(dates) - 1) / _years(dates)
-
-
-def _years(dates: Dates) -> float:
-    return (dates[-1] - dates[0]).astype(int) / _YEAR_DAYS
+            return periods / np.rint(gaps * periods / DAYS_A_YEAR).clip(1).mean()
+    return trading_days_a_year(dates)
 
 
 def _returns(levels: Floats) -> Floats:
@@ -74,7 +68,7 @@ def performance(dates: Dates, levels: Floats, risk_free: float) -> dict[str, flo
     returns, per_year = _returns(levels), periods_per_year(dates)
     excess = returns.mean() - ((1 + risk_free) ** (12 / per_year) - 1)
     with np.errstate(over="ignore"):
-        annual = (levels[-1] / levels[0]) ** (1 / _years(dates)) - 1
+        annual = (levels[-1] / levels[0]) ** (1 / years_spanned(dates)) - 1
     return {
         "total_return": levels[-1] / levels[0] - 1,
         "annual_return": annual,
@@ -90,7 +84,7 @@ def monthly_returns(dates: Dates, levels: Floats, monthly: Monthly) -> Floats:
     A return across months with no row is spread evenly over them.
     """
     months = dates.astype("datetime64[M]")
-    ends = np.flatnonzero(np.append(months[1:] != months[:-1], True))
+    ends = last_of_each(months)
     starts = np.append(0, ends[:-1] + (monthly == "paper"))
     counted = (ends > starts) & (periods_per_year(dates) > _FEWEST_ROWS)
     spans = (months[ends] - months[starts]).astype(int).clip(1)

@@ -59,18 +59,18 @@ def all_listed(market: Market, symbols: Strings, dates: Dates | None) -> bool:
     stocks = np.minimum(np.searchsorted(market.symbols, symbols), len(market.symbols) - 1)
     if (market.symbols[stocks] != symbols).any():
         return False
-    return dates is None or bool((dates >= market.days[market.traded().argmax(axis=0)][stocks]).all())
+    return dates is None or bool((dates >= market.days[market.first_days[stocks]]).all())
 
 
 def _first_day(market: Market, symbol: str) -> np.datetime64:
-    return market.days[market.traded(stocks=np.searchsorted(market.symbols, symbol)).argmax()]
+    return market.days[market.first_days[np.searchsorted(market.symbols, symbol)]]
 
 
 def _relabelled(text: Text, rows: Bools, label: str) -> Text:
     return Text.coded(np.where(rows, len(text.labels), text.codes), [*text.labels.tolist(), label])
 
 
-def rows_of(symbols: Text, symbol: str) -> Bools:
+def has_symbol(symbols: Text, symbol: str) -> Bools:
     return (symbols.labels == symbol)[symbols.codes]
 
 
@@ -79,7 +79,7 @@ def _recoded(symbols: Text, former: Text | None, rows: Bools, old: str, new: str
     former = Text(np.zeros(len(rows), np.int32), np.array([""])) if former is None else former
     return {
         "symbol": _relabelled(symbols, rows, new),
-        "former_symbol": _relabelled(former, rows & rows_of(former, ""), old),
+        "former_symbol": _relabelled(former, rows & has_symbol(former, ""), old),
     }
 
 
@@ -107,7 +107,7 @@ def with_delistings(market: Market, delistings: Delistings) -> tuple[Market, Del
         code, column = symbols[row], market.column("symbol")
         symbols[row] = earlier_company(code, ends[row])
         former = market.column("former_symbol") if "former_symbol" in market else None
-        earlier = rows_of(column, code) & (market["date"] <= ends[row])
+        earlier = has_symbol(column, code) & (market["date"] <= ends[row])
         market = market.with_columns(**_recoded(column, former, earlier, code, symbols[row]))
     unpriced = goes_on & ~(traded & ~after).any(axis=0)  # the market has only the later company
     kept = delistings.with_columns(symbol=symbols.astype(str)).take(~renamed & ~unpriced)

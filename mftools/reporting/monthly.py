@@ -3,6 +3,7 @@
 import numpy as np
 
 from mftools.arrays import Dates, Floats
+from mftools.markets.periods import last_of_each
 from mftools.reporting.measures import PERCENT
 from mftools.reporting.page import Grid, Row, Section, number, shades
 from mftools.reporting.results import Comparison, Result, Series
@@ -13,7 +14,7 @@ _MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct",
 def _returns_by(unit: str, dates: Dates, level: Floats) -> dict[str, float]:
     """Each month's ("M") or year's ("Y") return from the close before. One after a gap has none."""
     periods = dates.astype(f"datetime64[{unit}]")
-    ends = np.flatnonzero(np.append(periods[1:] != periods[:-1], True))
+    ends = last_of_each(periods)
     starts = np.append(0, ends[:-1])
     whole = (ends > starts) & ((periods[ends] - periods[starts]).astype(int) <= 1)
     returns = level[ends] / level[starts] - 1

@@ -7,8 +7,7 @@ from typing import Self
 import numpy as np
 
 from mftools.arrays import Bools, Dates
-
-_DAYS_A_YEAR = 365.25
+from mftools.markets.periods import years_spanned
 
 
 @dataclass(frozen=True)
@@ -28,7 +27,7 @@ class Span:
 
     @property
     def years(self) -> float:
-        return (self.end - self.start).astype(int) / _DAYS_A_YEAR
+        return years_spanned(np.array([self.start, self.end]))
 
     def has_returns(self, dates: Dates) -> Bools:
         """A return is dated at its end, so that of `start` belongs to the time before."""

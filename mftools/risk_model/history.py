@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from mftools.arrays import Bools, Floats, Ints
+from mftools.markets.periods import trading_days_a_year
 from mftools.markets.universe import SEASONING
 from mftools.tables import Market
 
@@ -53,9 +54,7 @@ class ReturnHistory:
 
 def known_caps(market: Market, day: int, stocks: Ints) -> Floats | None:
     """Market caps at the last close, NaN where unknown; None without share counts."""
-    if "shares" not in market:
-        return None
-    return market.grid("close", day, stocks, carry=True) * market.grid("shares", day, stocks, carry=True)
+    return market.stated_caps(day, stocks) if "shares" in market else None
 
 
 def cap_weights(caps: Floats | None, count: int) -> Floats:
@@ -67,11 +66,8 @@ def cap_weights(caps: Floats | None, count: int) -> Floats:
 
 
 def days_per_year(market: Market, day: int) -> float:
-    """Trading days in a year, from the window that ends on the day, by weekdays if no weekend trades."""
-    dates = market.days[max(0, day - WINDOW) : day + 1]
-    if np.is_busday(dates).all():
-        return (len(dates) - 1) / int(np.busday_count(dates[0], dates[-1])) * 365.25 * 5 / 7
-    return (len(dates) - 1) / int((dates[-1] - dates[0]).astype(int)) * 365.25
+    """Trading days in a year, from the window that ends on the day."""
+    return trading_days_a_year(market.days[max(0, day - WINDOW) : day + 1])
 
 
 class History:

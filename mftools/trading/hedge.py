@@ -7,9 +7,9 @@ import numpy as np
 
 from mftools.arrays import Dates, Floats, Ints
 from mftools.bounds import Count, Share
-from mftools.errors import DataError, UsageError, some
+from mftools.errors import DataError, UsageError
+from mftools.markets.series import series_named
 from mftools.tables import Levels, Market
-from mftools.tables.symbols import canonical
 
 _FEWEST_RETURNS = 20
 
@@ -44,11 +44,7 @@ class Short:
     def __init__(self, terms: Hedge, market: Market, days: range, stocks: Ints) -> None:
         assert terms.hedge and terms.levels
         self.cost, self.window = terms.hedge_cost, terms.hedge_window
-        series = terms.levels.take(terms.levels["strategy"] == canonical(terms.hedge))
-        if not len(series):
-            raise DataError(
-                f"--levels has no {terms.hedge}; it has {some(np.unique(terms.levels['strategy']))}"
-            )
+        series = series_named(terms.levels, terms.hedge)
         dates, (first, last) = series["date"], market.days[[days[0], days[-1]]]
         if dates[0] > first or dates[-1] < last:
             raise DataError(

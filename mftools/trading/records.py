@@ -7,6 +7,7 @@ import numpy as np
 
 from mftools.arrays import Floats, Ints
 from mftools.errors import DataError
+from mftools.markets.periods import years_spanned
 from mftools.tables import DailyPositions, Levels, Market, Summary, Table, Text
 from mftools.tables.columns import Column
 from mftools.tables.table import Deferred
@@ -14,8 +15,6 @@ from mftools.trading.hedge import Short
 from mftools.trading.orders import whole_where_possible
 from mftools.trading.runs import Run
 from mftools.trading.shortfall import CAUSES
-
-_DAYS_A_YEAR = 365.25
 
 
 def levels_of(run: Run, market: Market, short: Short | None, has_dividends: bool) -> Levels:
@@ -96,7 +95,7 @@ def shortfall_of(run: Run, market: Market, short: Short | None) -> Summary:
 
 def capacity_of(run: Run, market: Market, shortfall: Summary) -> Summary:
     """One row: annual returns, compounded, and each cause's daily returns added up over a year."""
-    years = (market.days[run.days[-1]] - market.days[run.days[0]]).astype(float) / _DAYS_A_YEAR
+    years = years_spanned(market.days[run.days])
 
     def annual(returns: Floats) -> float:
         return float(np.prod(1 + returns) ** (1 / years) - 1)

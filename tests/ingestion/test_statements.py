@@ -4,6 +4,8 @@ import pytest
 
 import mftools
 from mftools.errors import DataError
+from mftools.ingestion.statements.layouts import ITEMS
+from mftools.tables import Statements
 from tests.ingestion.support import cells
 from tests.support import SAMPLES
 
@@ -114,6 +116,11 @@ def test_a_fiscal_year_starts_its_own_sums(statements):
     assert statements(text, flows="quarter").revenue.tolist() == [10, 30]
 
 
+def test_single_quarters_of_a_plain_net_profit_are_summed(statements):
+    text = "symbol,period_end,announced,net_profit\nA,2018-03-31,2018-05-01,10\nA,2018-06-30,2018-08-01,20\n"
+    assert statements(text, flows="quarter").net_profit.tolist() == [10, 30]
+
+
 def test_a_quarter_that_ends_just_after_its_month_stays_in_its_year(statements):
     text = "symbol,period_end,announced,revenue,fiscal_year_end\n"
     for end in ("2021-12-25", "2022-04-02", "2022-07-02", "2022-10-01"):
@@ -158,3 +165,7 @@ def test_one_year_of_slowly_growing_quarters_is_not_taken_for_the_year_to_date(s
     rows = "".join(f"A,{end:%F},2018-04-01,{100 + 4 * n}\n" for n, end in enumerate(ends))
     with pytest.raises(DataError, match="--flows quarter"):
         statements(f"symbol,period_end,announced,revenue\n{rows}")
+
+
+def test_every_item_that_factors_use_can_be_ingested():
+    assert {*Statements.flows, *Statements.balances} <= set(ITEMS)

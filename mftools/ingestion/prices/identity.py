@@ -11,7 +11,7 @@ from mftools.ingestion.prices import layouts
 from mftools.ingestion.prices.rows import Rows, describe, differ, keep, length, sort_rows
 from mftools.ingestion.reading.fields import Format, read_fields
 from mftools.ingestion.reading.spellings import as_listed
-from mftools.markets.identity import SHORTEST_VACANCY, earlier_company, rows_of
+from mftools.markets.identity import SHORTEST_VACANCY, earlier_company, has_symbol
 from mftools.messages import log
 from mftools.tables import Delistings, Text
 
@@ -76,7 +76,7 @@ def apply_renames(rows: Rows, renames: Sequence[Rename]) -> None:
     former[first] = former[second]
     if "former_symbol" in rows:  # the code under which a row was first quoted stays
         known = rows["former_symbol"]
-        former = np.where(rows_of(known, ""), former, known.codes + len(names))
+        former = np.where(has_symbol(known, ""), former, known.codes + len(names))
         rows["former_symbol"] = Text.coded(former, [*names, *known.labels.tolist()])
     else:
         rows["former_symbol"] = Text(former, np.array(names))

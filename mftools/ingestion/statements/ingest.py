@@ -21,7 +21,7 @@ from mftools.ingestion.statements.quarters import accumulation, later_in_year, w
 from mftools.messages import log
 from mftools.tables import Statements, Table
 
-Basis = Literal["year-to-date", "quarter", "likely year-to-date", "likely quarter"]
+FlowPeriod = Literal["year-to-date", "quarter", "likely year-to-date", "likely quarter"]
 
 _UPDATED = 10  # update_flag 1 outranks every report type
 _SINGLE_QUARTERS_BELOW = 0.5  # of `accumulation`
@@ -69,7 +69,7 @@ def _codes(fields: Fields, name: str, default: int) -> Floats:
     return np.nan_to_num(fields.numbers(fields.header.index(name)), nan=default)
 
 
-def _pieces(fields: Fields) -> Iterator[tuple[Basis, Table]]:
+def _pieces(fields: Fields) -> Iterator[tuple[FlowPeriod, Table]]:
     """A sheet's rows, by what their flows cover."""
     table = Table(reported(fields, "symbol") | _items(fields))
     precedence = _UPDATED * _codes(fields, "updateflag", 0)
@@ -92,15 +92,15 @@ def _pieces(fields: Fields) -> Iterator[tuple[Basis, Table]]:
     yield "quarter", table.take(single)
 
 
-def _settled(basis: Basis, pieces: list[Table], label: str) -> Basis:
-    """What rows that do not state their basis show of it."""
-    if not basis.startswith("likely"):
-        return basis
+def _settled(flow_period: FlowPeriod, pieces: list[Table], label: str) -> FlowPeriod:
+    """For rows that do not state what their flows cover, what their revenue shows."""
+    if not flow_period.startswith("likely"):
+        return flow_period
     kept = (*Statements.key, "revenue", "fiscal_year_end")
     table = with_quarters(Table.concat([Table({n: t.column(n) for n in kept if n in t}) for t in pieces]))
     growth = accumulation(table)
     single = len(growth) > 0 and np.median(growth) < _SINGLE_QUARTERS_BELOW
-    if basis == "likely year-to-date":
+    if flow_period == "likely year-to-date":
         if single and (len(growth) >= _ENOUGH_QUARTERS or (growth < 0).any()):
             raise DataError(
                 f"{label}: revenue does not build up over the year, so these look like single quarters; "
@@ -137,16 +137,16 @@ def ingest_statements(
         mftools ingest statements data_samples/statements.parquet --out statements.parquet
     """
     label = label_of(files)
-    found: dict[Basis, list[Table]] = defaultdict(list)
+    found: dict[FlowPeriod, list[Table]] = defaultdict(list)
     for fields in read_fields(files, layouts.STATEMENTS, form):
-        for basis, piece in _pieces(fields):
+        for flow_period, piece in _pieces(fields):
             if len(piece):
-                found[flows if flows and basis.startswith("likely") else basis].append(piece)
+                found[flows if flows and flow_period.startswith("likely") else flow_period].append(piece)
     if not found:
         raise DataError(f"{label} has no rows")
-    settled: dict[Basis, list[Table]] = defaultdict(list)
-    for basis, pieces in found.items():
-        settled[_settled(basis, pieces, label)] += pieces
+    settled: dict[FlowPeriod, list[Table]] = defaultdict(list)
+    for flow_period, pieces in found.items():
+        settled[_settled(flow_period, pieces, label)] += pieces
     pieces = settled["year-to-date"]
     if settled["quarter"]:
         pieces.append(year_to_date(joined(settled["quarter"], label), label).with_columns(precedence=-1.0))

@@ -4,7 +4,7 @@ from mftools.ingestion.layouts import ANNOUNCED, PERIOD_END
 from mftools.ingestion.reading.names import SYMBOL
 
 # After our own name come tushare's, JoinQuant's, East Money's and the Chinese one, where they differ.
-FLOWS = {
+ITEMS = {
     "revenue": "revenue operatingrevenue operateincome 营业收入 "
     "totalrevenue totaloperatingrevenue totaloperateincome 营业总收入",
     "cost_of_revenue": "costofrevenue opercost operatingcost operatecost 营业成本",
@@ -20,8 +20,6 @@ FLOWS = {
     "recurring_net_profit": "recurringnetprofit profitdedt adjustedprofit deductparentnetprofit 扣非净利润",
     "operating_cash_flow": "operatingcashflow ncashflowact netoperatecashflow netcashoperate "
     "经营活动产生的现金流量净额",
-}
-BALANCES = {
     "total_assets": "totalassets 资产总计 总资产",
     "total_liabilities": "totalliabilities totalliab totalliability 负债合计 总负债",
     "equity": "totalhldreqyexcminint equitiesparentcompanyowners totalparentequity equityparentcompany "
@@ -38,7 +36,6 @@ BALANCES = {
     "retained_earnings": "retainedearnings undistrporfit retainedprofit unassignrpofit 未分配利润",
     "fiscal_year_end": "fiscalyearend",
 }
-ITEMS = FLOWS | BALANCES
 STATEMENTS = {"symbol": f"secucode {SYMBOL}", "period_end": PERIOD_END, "announced": ANNOUNCED} | ITEMS
 
 # Numbers that describe a row, and are not items.
@@ -49,7 +46,7 @@ BOOKKEEPING = (
 # A file with one of these columns is a vendor's, whose plain net profit has the minorities' share in it.
 GROUP_PROFIT_MARKS = "ncashflowact netoperatecashflow minorityprofit secucode roeavg"
 # The parent's profit is the group's less the minorities', in a file that gives only those two.
-GROUP_PROFIT = f"nincome {FLOWS['any_net_profit']}"
+GROUP_PROFIT = f"nincome {ITEMS['any_net_profit']}"
 MINORITY_PROFIT = "minoritygain minorityprofit 少数股东损益"
 # A file with all the columns of one of these has single quarters, unless its revenue shows otherwise.
 SINGLE_QUARTER_MARKS = (

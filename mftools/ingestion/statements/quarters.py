@@ -5,7 +5,7 @@ import numpy as np
 from mftools.arrays import Floats, Ints
 from mftools.errors import DataError, some
 from mftools.ingestion.reading.notes import counted
-from mftools.ingestion.statements.layouts import BALANCES, FLOWS
+from mftools.ingestion.statements.layouts import ITEMS
 from mftools.messages import log
 from mftools.tables import Statements, Table
 from mftools.tables.inputs import LATEST_QUARTER_END
@@ -42,7 +42,7 @@ def accumulation(table: Table) -> Floats:
 def year_to_date(quarters: Table, label: str) -> Table:
     """Each day on which a quarter is announced gives the sums that it completes or changes."""
     table = with_quarters(quarters).sorted_by("symbol", "fiscal_year", "announced", "quarter")
-    flows = [name for name in FLOWS if name in table]
+    flows = [name for name in (*Statements.flows, "any_net_profit") if name in table]
     if not flows:
         return quarters
     values = np.column_stack([table[name] for name in flows])
@@ -63,7 +63,7 @@ def year_to_date(quarters: Table, label: str) -> Table:
                     dates.append(announced[row])
                     sums.append(total)
             changed = 4
-    others = [name for name in quarters.columns if name not in (*Statements.key, *FLOWS, *BALANCES)]
+    others = [name for name in quarters.columns if name not in (*Statements.key, *ITEMS)]
     if others:
         log.info("left out %s of the single quarters, since not every item adds up", some(others, 3))
     _require_earlier_quarters(table, label)
