@@ -71,8 +71,6 @@ def execute(name: str, words: list[str]) -> None:
     log.handlers = [handler]
     log.setLevel(logging.WARNING if common.get("quiet") else logging.INFO)
 
-    if STANDARD_STREAM in inputs and (jit := sys.modules.get("mftools.jit")):
-        jit.warm_up()  # while the stage before is still at work
     result = run_and_write(stage, inputs, flags, outputs)
     if "out" not in outputs:
         _print(result)

@@ -100,7 +100,7 @@ def main() -> None:
     sys.stderr.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
     # Start-up is most of a short command. Imports make many objects and no garbage, and idle BLAS threads
     # would spin on the cores that the other stages of a pipe need.
-    gc.set_threshold(200_000)
+    gc.set_threshold(500_000)
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # so NumPy reuses what Arrow frees
     code = invoke(sys.argv[1:])

@@ -23,15 +23,17 @@ _TOLERANCES = {"close": 1e-6, "shares": 1e-6, "growth": 1e-4}
 def _prices(market: Market, month: np.datetime64) -> Summary:
     """The month's rows, but for the market's first day, which has no return."""
     start, stop = np.searchsorted(market.days, np.array([month, month + 1], "datetime64[D]")).clip(min=1)
-    days, traded = slice(start, stop), market.traded(slice(start, stop))
-    adjusted = market.grid("adj_close", slice(start - 1, stop), carry=True)
+    days = slice(start, stop)
+    stocks = np.flatnonzero(market.traded(days).any(axis=0))  # the others' last closes lie all over the file
+    traded = market.traded(days, stocks)
+    adjusted = market.grid("adj_close", slice(start - 1, stop), stocks, carry=True)
     day, stock = np.nonzero(traded)
     return Summary(
         {
             "date": market.days[days][day],
-            "symbol": Text(stock, market.symbols),
-            "close": market.grid("close", days)[traded],
-            "shares": market.stated("shares", days)[traded],
+            "symbol": Text(stocks[stock], market.symbols),
+            "close": market.grid("close", days, stocks)[traded],
+            "shares": market.stated("shares", days, stocks)[traded],
             "growth": np.nan_to_num((adjusted[1:] / adjusted[:-1])[traded], nan=1.0),
         }
     )

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from mftools.arrays import Bools
+from mftools.arrays import Bools, Ints, Strings
 from mftools.errors import DataError
 from mftools.tables.columns import Column, Ragged, Text, concatenate
 from mftools.tables.table import Table
@@ -14,6 +14,7 @@ _NUMBERS = {
     pa.from_numpy_dtype(dtype): dtype
     for dtype in map(np.dtype, ("f8", "f4", "i8", "i4", "i2", "i1", "u8", "u4", "u2", "u1"))
 }
+_NO_DAY = np.datetime64("NaT", "D").view(np.int64)
 
 
 def arrow_reader(data: bytes) -> pa.BufferReader:
@@ -38,22 +39,30 @@ def _filled(array: pa.Array, values: np.ndarray, missing: Any) -> np.ndarray:
     return np.where(_bits(array, 0), values, missing) if array.null_count else values
 
 
-def column_from_arrow(array: pa.Array | pa.ChunkedArray, name: str) -> Column:
-    if isinstance(array, pa.ChunkedArray):
-        return concatenate(
-            [column_from_arrow(chunk, name) for chunk in array.chunks or [pa.nulls(0, array.type)]]
-        )
+def _coded_text(array: pa.DictionaryArray) -> tuple[Ints, Strings]:
+    labels = [label or "" for label in array.dictionary.to_pylist()]
+    codes = _filled(array.indices, _view(array.indices, _NUMBERS[array.type.index_type]), -1)
+    return codes, np.array([*labels, ""] if array.null_count else labels, str)
+
+
+def column_from_arrow(stored: pa.Array | pa.ChunkedArray, name: str) -> Column:
+    """Text and dates go straight from their chunks into one array: a market has millions of both."""
+    kind = stored.type
+    chunks = (stored.chunks or [pa.nulls(0, kind)]) if isinstance(stored, pa.ChunkedArray) else [stored]
+    if pa.types.is_dictionary(kind) and is_text_type(kind.value_type):
+        return Text.joined([_coded_text(chunk) for chunk in chunks])
+    if pa.types.is_date32(kind):
+        days = [_filled(chunk, _view(chunk, np.int32), _NO_DAY) for chunk in chunks]
+        return np.concatenate(days, dtype=np.int64).view("datetime64[D]")
+    return concatenate([_from_chunk(chunk, name) for chunk in chunks])
+
+
+def _from_chunk(array: pa.Array, name: str) -> Column:
     kind, types = array.type, pa.types
     if kind in _NUMBERS:
         return _filled(array, _view(array, _NUMBERS[kind]), np.nan)
-    if types.is_date32(kind):
-        return _filled(array, _view(array, np.int32).astype("datetime64[D]"), np.datetime64("NaT", "D"))
     if types.is_boolean(kind):
         return _filled(array, _bits(array, 1), np.nan)
-    if types.is_dictionary(kind) and is_text_type(kind.value_type):
-        labels = [label or "" for label in array.dictionary.to_pylist()]
-        codes = _filled(array.indices, _view(array.indices, _NUMBERS[kind.index_type]), -1)
-        return Text.coded(codes, [*labels, ""] if array.null_count else labels)
     if types.is_list(kind) or types.is_large_list(kind):
         offsets = _view(array, np.int32 if types.is_list(kind) else np.int64, 1).astype(np.int64)
         values = array.values.slice(offsets[0], offsets[-1] - offsets[0])

@@ -30,6 +30,24 @@ class Text:
         ordered = cls.of(labels)
         return cls(ordered.codes[codes], ordered.labels)
 
+    @classmethod
+    def joined(cls, pieces: Sequence[tuple[Ints, Strings]]) -> Text:
+        """As `coded`, for several pairs of codes and labels, end to end. Pieces often share their labels."""
+        lists = {id(labels): labels for _, labels in pieces}
+        distinct: set[str] = set()
+        for labels in lists.values():
+            distinct.update(labels.tolist())
+        places = {label: place for place, label in enumerate(sorted(distinct))}
+        new_codes = {
+            key: np.array([places[label] for label in labels.tolist()], np.int32)
+            for key, labels in lists.items()
+        }
+        joined, start = np.empty(sum(len(codes) for codes, _ in pieces), np.int32), 0
+        for codes, labels in pieces:
+            joined[start : start + len(codes)] = new_codes[id(labels)][codes.astype(np.intp)]
+            start += len(codes)
+        return cls(joined, np.array(list(places), str))
+
     def strings(self) -> Strings:
         return self.labels[self.codes]
 
@@ -121,9 +139,7 @@ def concatenate(pieces: Sequence[Any]) -> Column:
     if len(pieces) == 1:
         return pieces[0]
     if isinstance(pieces[0], Text):
-        labels = np.unique(np.concatenate([piece.labels for piece in pieces]))
-        recoded = [np.searchsorted(labels, piece.labels).astype(np.int32)[piece.codes] for piece in pieces]
-        return Text(np.concatenate(recoded), labels)
+        return Text.joined([(piece.codes, piece.labels) for piece in pieces])
     if isinstance(pieces[0], Ragged):
         lengths = np.concatenate([[0], *(np.diff(piece.offsets) for piece in pieces)])
         return Ragged(concatenate([piece.values for piece in pieces]), np.cumsum(lengths))

@@ -10,10 +10,10 @@ from mftools.arrays import Bools, Dates, Floats, Ints, Strings
 from mftools.errors import DataError, some
 from mftools.messages import log
 from mftools.tables.columns import Text
+from mftools.tables.layout import laid_out
 from mftools.tables.symbols import matches
 from mftools.tables.table import Deferred, Table, as_numbers
 
-MOST_CELLS = 500_000_000  # days x symbols; each costs 8 bytes
 _ALL = slice(None)
 _NO_SHARES = "give them with `mftools ingest prices --shares FILE`, or use equal weights"
 # The most calendar days that usually lie between a stock's rows, at each frequency.
@@ -73,22 +73,7 @@ class Market(Table):
 
     @cached_property
     def _layout(self) -> tuple[Dates, Strings, Ints]:
-        text, numbers = self.column("symbol"), self["date"].view(np.int64)
-        first = numbers.min()
-        since_first = np.subtract(numbers, first, dtype=np.int32)
-        has_day, has_symbol = np.zeros(since_first.max() + 1, bool), np.zeros(len(text.labels), bool)
-        has_day[since_first] = has_symbol[text.codes] = True
-        days, symbols = (first + np.flatnonzero(has_day)).view("datetime64[D]"), text.labels[has_symbol]
-        if len(days) * len(symbols) > MOST_CELLS:
-            raise DataError(
-                f"{len(days):,} days by {len(symbols):,} symbols is past the limit of {MOST_CELLS:,}; "
-                "split the market"
-            )
-        cells = ((np.cumsum(has_day, dtype=np.int32) - 1) * len(symbols))[since_first]
-        cells += text.codes if has_symbol.all() else (np.cumsum(has_symbol) - 1)[text.codes]
-        rows = np.full(len(days) * len(symbols), -1, np.int32)
-        rows[cells] = np.arange(len(self), dtype=np.int32)
-        return days, symbols, rows.reshape(len(days), len(symbols))
+        return laid_out(self["date"], self.column("symbol"))
 
     @property
     def days(self) -> Dates:
@@ -116,7 +101,7 @@ class Market(Table):
     @cached_property
     def first_days(self) -> Ints:
         """The first day on which each stock traded."""
-        return np.count_nonzero(self.last_rows < 0, axis=0)
+        return (self.last_rows < 0).sum(axis=0, dtype=np.int32).astype(np.intp)
 
     def day_of(self, date: Any) -> Any:
         """The last trading day on or before a date, or each of an array of dates; -1 if there is none."""
