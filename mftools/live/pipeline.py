@@ -72,7 +72,7 @@ class Pipeline(Execution):
 
         with ExitStack() as locks:
             for step in check(self.routine.fetchers):
-                locks.enter_context(appending(step.flags, step.outputs))
+                locks.enter_context(appending(step.command.declares.appended_to(step.flags), step.outputs))
             yield write
 
     def fetch(self, steps: list[Step]) -> None:
@@ -85,7 +85,7 @@ class Pipeline(Execution):
     def last_stored_day(self) -> np.datetime64 | None:
         """The last day of the file that the market is appended to, if any. Ask before `know_only`."""
         for step in self.routine.fetchers:
-            stored = step.flags.get("append")
+            stored = step.command.declares.appended_to(step.flags)
             if isinstance(stored, Path) and step.command.result_type is Market:
                 return self.read(stored, Market).days[-1]
         return None

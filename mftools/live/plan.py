@@ -104,7 +104,7 @@ class Routine:
         numbers = {source.step for source in sources if isinstance(source, Reference)}
         # An export that is appended holds only its own day, so it cannot wait for a review.
         daily = [step for step in plan.all_steps if step.number in numbers]
-        daily += [step for step in plan.fetchers if "append" in step.flags]
+        daily += [step for step in plan.fetchers if step.command.declares.appended_to(step.flags) is not None]
         fetchers, trades_origin = leading_to(daily, plan.all_steps), plan.origin == plan.holdings
         return cls(
             fetchers, plan.index, market, delistings, plan.every, origin, plan.origin_kind, trades_origin

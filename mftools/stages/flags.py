@@ -189,8 +189,9 @@ class Command:
     def take_outputs(self, flags: dict[str, Any]) -> dict[str, Path]:
         """Remove the files to write from converted flags. A file appended to is the default `out`."""
         outputs = {name: path for name in self.outputs if (path := flags.pop(name, None))}
-        if isinstance(flags.get("append"), Path):
-            outputs.setdefault("out", flags["append"])
+        stored = self.declares.appended_to(flags)
+        if isinstance(stored, Path):
+            outputs.setdefault("out", stored)
         return outputs
 
     def convert(self, given: Mapping[str, Any], extra: Mapping[str, Flag] | None = None) -> dict[str, Any]:

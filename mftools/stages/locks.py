@@ -52,9 +52,8 @@ def _discard_abandoned(draft: Path) -> None:
 
 
 @contextmanager
-def appending(flags: Mapping[str, Any], outputs: Mapping[str, Path]) -> Iterator[None]:
+def appending(given: Any, outputs: Mapping[str, Path]) -> Iterator[None]:
     """Held from reading a file to replacing it, or one of two appends would drop the other's days."""
-    given = flags.get("append")
     stored = given.resolve() if isinstance(given, Path) and given.is_file() else None
     if stored is None or stored not in map(Path.resolve, outputs.values()):
         yield

@@ -89,7 +89,7 @@ def run_and_write(
     """Run a stage and write its files. A file that it appends to stays locked throughout."""
     call = Call(command, inputs, flags, outputs)
     check_destinations([call])
-    with appending(flags, outputs):
+    with appending(command.declares.appended_to(flags), outputs):
         result = run_stage(command, inputs, in_named_format(call), read)
         write_files(output_files(command, result, outputs))
     return result
