@@ -4,6 +4,7 @@ import numpy as np
 
 from mftools.arrays import Floats, Ints
 from mftools.errors import DataError, some
+from mftools.markets.currencies import require_one_currency
 from mftools.markets.delisting import delisting_returns, still_listed
 from mftools.markets.reviews import positions, priced_day
 from mftools.tables import Delistings, Holdings, Market
@@ -58,6 +59,7 @@ def target_weights(
         )
     latest = positions(target.take(slice(np.searchsorted(dates, date), stop)))
     stocks = market.stocks_of(latest["symbol"])
+    require_one_currency(market.symbols[stocks], "--target", today)
     weights = drifted(market, stocks, latest["weight"], priced_day(market, date, stocks), day, delistings)
     if not weights.any():
         raise DataError(f"every stock of --target is delisted by {today}; add newer weights, or end sooner")

@@ -11,6 +11,7 @@ from mftools.bounds import Every
 from mftools.errors import DataError
 from mftools.factor_panel.accounts import Accounts, Filings
 from mftools.factor_panel.prices import PriceHistory, Prices
+from mftools.markets.currencies import require_one_currency
 from mftools.markets.industries import industry_on
 from mftools.markets.periods import period_of
 from mftools.markets.universe import Universe
@@ -84,6 +85,7 @@ class RiskModels:
         if self.risk is None:
             with single_blas_thread():
                 return self.estimator(day, stocks, components)()
+        self._require_one_currency(day, stocks)
         symbols, model = stored_model(self.risk, self.market.days[day])
         return model.take(rows_of(symbols, self.market.symbols[stocks]))
 
@@ -91,6 +93,7 @@ class RiskModels:
         """The held stocks and all that the table, or else the universe, has; and their model."""
         market = self.market
         if self.risk is not None:
+            self._require_one_currency(day, held)
             symbols, model = stored_model(self.risk, market.days[day])
             stocks = np.union1d(held, np.flatnonzero(np.isin(market.symbols, symbols)))
             return stocks, model.take(rows_of(symbols, market.symbols[stocks]))
@@ -110,6 +113,7 @@ class RiskModels:
                 f"a risk model needs {SHORTEST_HISTORY} days of prices up to {date}, "
                 f"but the market begins on {market.days[0]}; start later"
             )
+        self._require_one_currency(day, stocks)
         window, industries, fundamentals = self.history.window(day, stocks), None, {}
         if self._industries is not None:
             industries = industry_on(self._industries, date, market.symbols[stocks])
@@ -142,6 +146,10 @@ class RiskModels:
                 _WIDEN,
             )
         return outsiders
+
+    def _require_one_currency(self, day: int, stocks: Ints) -> None:
+        """Size and the regression's weights compare market caps, and no factor is an exchange rate."""
+        require_one_currency(self.market.symbols[stocks], "the risk model", self.market.days[day])
 
     def _warn_once(self, message: str, *values: object) -> None:
         if message not in self._warned:

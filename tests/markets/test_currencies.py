@@ -1,3 +1,4 @@
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -55,3 +56,40 @@ def test_another_exchange_in_the_same_currency_lends_no_days(own, other):
     holdings = mftools.baseline(market, every="quarter", symbols=own)
     assert holdings["date"].astype(str).tolist() == ["2017-03-30"]
     assert len(mftools.index(holdings, market=market)) == 5
+
+
+@pytest.fixture(scope="module")
+def two_currencies():
+    symbols = [*(f"60000{i}.SH" for i in range(8)), "0700.HK", "0701.HK"]
+    closes = 10 * np.cumprod(1 + np.random.default_rng(0).normal(0, 0.02, (10, 140)), axis=1)
+    return market_of(dict(zip(symbols, closes, strict=True)))
+
+
+def test_risk_takes_one_currency_at_a_time(two_currencies):
+    for market in (two_currencies, two_currencies.drop(columns="shares")):
+        with pytest.raises(DataError, match=r"the risk model on .* different currencies .*0700\.HK"):
+            mftools.risk(market)
+    alone = mftools.risk(two_currencies[two_currencies["symbol"].str.endswith(".SH")])
+    pd.testing.assert_frame_equal(mftools.risk(two_currencies, symbols="*.SH"), alone)
+
+
+@pytest.mark.parametrize("stored_risk", [False, True])
+def test_no_fund_or_benchmark_mixes_currencies(two_currencies, stored_risk):
+    symbols, market = two_currencies["symbol"].unique(), {"market": two_currencies}
+    mixed = holdings_of("2017-06-30", dict.fromkeys(symbols, 1 / 10))
+    home = holdings_of("2017-06-30", dict.fromkeys(symbols[:8], 1 / 8))
+    scores = mixed[["date", "symbol"]].assign(score=range(10))
+    flags = market | {"risk": mftools.risk(two_currencies, symbols="*.SH") if stored_risk else None}
+    for stage in (
+        lambda: mftools.optimize(scores, **flags),
+        lambda: mftools.optimize(scores, **flags, target=mixed),
+        lambda: mftools.optimize(scores, **flags, target=home, symbols="*"),
+        lambda: mftools.attribute(home, **flags, symbols="*"),
+        lambda: mftools.attribute(home, **flags, target=mixed),
+        lambda: mftools.attribute(mixed, **flags, target=home, symbols="*"),
+        lambda: mftools.explain(home, **market, symbols="*"),
+        lambda: mftools.explain(home, **market, target=mixed),
+    ):
+        with pytest.raises(DataError, match=r"would add up different currencies .*0700\.HK"):
+            stage()
+    assert set(mftools.optimize(scores, **flags, target=home)["symbol"]) <= set(home["symbol"])
