@@ -12,7 +12,7 @@ from mftools.construction.limits import Breach, Limits
 from mftools.construction.problem import Problem
 from mftools.construction.relaxation import best_weights
 from mftools.construction.reviewing import Portfolio
-from mftools.construction.stock_limits import can_fill, fewest_stocks, stock_bounds
+from mftools.construction.stock_limits import can_fill, fewest_stocks, held_at, stock_bounds
 from mftools.construction.tracking import suspended
 from mftools.construction.weights import require_room
 from mftools.errors import DataError
@@ -62,7 +62,7 @@ class Fund:
     rules: Rules
     restricted: Restricted | None
     industries: Industries | None
-    spare_industries: Industries | None  # for a risk model that has none
+    spare_industries: Industries | None  # for a risk model that has none, and for stocks that it lacks
 
     def review(self, day: int, held: Portfolio, view: View) -> Decision:
         market, limits = self.universe.market, self.limits
@@ -101,13 +101,7 @@ class Fund:
         model = self.risk.at(day, stocks)
         self.risk.warn_of_uncovered(model, target)
 
-        eligible = np.isin(stocks, universe.candidates(day, offered, self.rules, 0, traded_within=1))
-        not_to_buy = self.risk.unmodelled_outsiders(model, target, eligible)
-        if self.restricted is not None:
-            not_to_buy |= self.restricted.on(market.days[day], market.symbols[stocks])
-        most = eligible * np.where(not_to_buy, start, 1.0)
-        frozen = suspended(universe, day, stocks)
-
+        floor, cap = self._tradable(day, stocks, offered, start, target, model)
         rates = self.costs.rates(day, stocks)
         scores = np.where(np.isin(stocks, offered), view.scores[stocks], np.nan)
         problem = Problem(
@@ -115,8 +109,8 @@ class Fund:
             specific=model.specific_variance,
             target=target,
             start=start,
-            floor=np.where(frozen, start, 0),
-            cap=np.where(frozen, start, most),
+            floor=floor,
+            cap=cap,
             expected=expected_returns(scores, model.specific_variance, view.ic, view.years),
             buying=rates.buy,
             selling=rates.sell,
@@ -132,13 +126,34 @@ class Fund:
         )
         return stocks, problem
 
+    def _tradable(
+        self, day: int, stocks: Ints, offered: Ints, start: Floats, target: Floats, model: RiskModel
+    ) -> tuple[Floats, Floats]:
+        """The least and the most weight that each stock may be traded to."""
+        universe, market, limits = self.universe, self.universe.market, self.limits
+        eligible = np.isin(stocks, universe.candidates(day, offered, self.rules, 0, traded_within=1))
+        not_to_buy = self.risk.unmodelled_outsiders(model, target, eligible)
+        if self.restricted is not None:
+            not_to_buy |= self.restricted.on(market.days[day], market.symbols[stocks])
+        frozen = suspended(universe, day, stocks)
+        least = np.where(frozen, start, 0)
+        most = np.where(frozen, start, eligible * np.where(not_to_buy, start, 1.0))
+        # No band sees a bet on a stock whose exposures are unknown, so it gets no active weight.
+        unmodelled = ~model.covered & (target > 0)
+        may_be_left_out = (target < limits.min_weight) | (limits.n is not None)
+        return held_at(np.minimum(target, limits.max_weight), unmodelled, may_be_left_out, least, most)
+
     def _industries(self, day: int, stocks: Ints, model: RiskModel) -> tuple[Strings, Floats]:
         """The industries' names, and stocks by industries. The given ones come before the risk model's."""
         market, (factors, exposures) = self.universe.market, model.family("industry")
-        industries = self.industries or (None if len(factors) else self.spare_industries)
-        if industries is None:
-            return np.array([name.removeprefix("industry_") for name in factors.tolist()], str), exposures
+        names = np.array([name.removeprefix("industry_") for name in factors.tolist()], str)
+        industries = self.industries or self.spare_industries
+        from_model = self.industries is None and len(names) > 0
+        if industries is None or (from_model and model.covered.all()):
+            return names, exposures
         labels = industry_on(industries, market.days[day], market.symbols[stocks])
+        if from_model:
+            return names, np.where(model.covered[:, None], exposures, labels[:, None] == names)
         names = np.unique(labels[labels != ""])
         if self.industries is not None and not len(names):
             raise DataError(

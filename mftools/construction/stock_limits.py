@@ -40,6 +40,18 @@ def stock_bounds(
     return bounds(_least(max_active, lambda limit: can_fill(*bounds(limit))))
 
 
+def held_at(
+    weights: Floats, stocks: Bools, optional: Bools, least: Floats, most: Floats
+) -> tuple[Floats, Floats]:
+    """`least` and `most`, with these stocks at these weights, or as near as can be traded to.
+
+    The optional ones may weigh less. Nothing changes if the other stocks could not make up a sum of 1.
+    """
+    weights = np.clip(weights, least, most)
+    floor, cap = np.where(stocks & ~optional, weights, least), np.where(stocks, weights, most)
+    return (floor, cap) if can_fill(floor, cap) else (least, most)
+
+
 def fewest_stocks(cap: Floats, needed: Bools) -> float:
     """How many stocks it takes to fill the fund, with the needed ones among them; inf if all cannot."""
     others = np.sort(cap[~needed])[::-1]

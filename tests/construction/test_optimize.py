@@ -335,6 +335,49 @@ def test_outsiders_that_the_risk_table_lacks_are_not_bought(first_scores, inputs
     assert "outside the benchmark are not bought" in caplog.text
 
 
+@pytest.fixture(scope="module")
+def lacking(first_scores, inputs, prices):
+    """The benchmark's largest industry, and inputs whose risk table lacks the half of it with most weight."""
+    date = first_scores["date"].min()
+    exposures, _, _, families = risk_on(inputs["risk"], date)
+    target = drifted(inputs["target"], date, prices)
+    industries = exposures.loc[target.index, families == "industry"].idxmax(axis=1)
+    largest = target[industries == industries.value_counts().idxmax()]
+    stocks = largest.nlargest(len(largest) // 2).index
+    return stocks, inputs | {"risk": inputs["risk"][~inputs["risk"]["symbol"].isin(stocks)]}
+
+
+@pytest.mark.parametrize("score", [-9, 9])
+def test_benchmark_stocks_that_the_risk_table_lacks_are_no_way_around_the_bands(
+    first_scores, inputs, prices, lacking, score
+):
+    stocks, narrow = lacking
+    scores = first_scores.assign(score=first_scores["score"].mask(first_scores["symbol"].isin(stocks), score))
+    fund = mftools.optimize(scores, **narrow, industry_band=0.005, style_band=0.05, ic=0.2, end="2018-02")
+    date = fund["date"][0]
+    exposures, _, _, families = risk_on(inputs["risk"], date)
+    active = weights_on(fund, date).sub(drifted(inputs["target"], date, prices), fill_value=0)
+    tilts = (active @ exposures.loc[active.index]).abs()
+    assert tilts[families == "industry"].max() <= 0.005 + 1e-6
+    assert tilts[families == "style"].max() <= 0.05 + 1e-6
+    assert active[stocks].abs().max() < 1e-8
+
+
+def test_with_n_such_stocks_may_be_left_out_within_the_scores_industry(first_scores, inputs, prices, lacking):
+    stocks, narrow = lacking
+    date = first_scores["date"].min()
+    exposures, _, _, families = risk_on(inputs["risk"], date)
+    industries = exposures.loc[:, families == "industry"].idxmax(axis=1).str.removeprefix("industry_")
+    scores = first_scores.assign(
+        score=first_scores["score"].mask(first_scores["symbol"].isin(stocks), -9),
+        industry=first_scores["symbol"].map(industries),
+    )
+    fund = mftools.optimize(scores, **narrow, n=30, industry_band=0.005, ic=0.2, end="2018-02")
+    active = weights_on(fund, date).sub(drifted(inputs["target"], date, prices), fill_value=0)
+    assert len(fund) <= 30 and active[stocks].max() < 1e-8 and active[stocks].min() < -0.005
+    assert active.groupby(industries).sum().abs().max() <= 0.005 + 1e-6
+
+
 @pytest.mark.parametrize("with_target", [True, False])
 def test_a_review_on_a_saturday_has_that_days_stocks_and_fridays_prices(first_scores, inputs, with_target):
     def weights(date):
