@@ -1,4 +1,4 @@
-"""Metrics by strategy and year, and how steady they are."""
+"""The `evaluate` command: metrics by strategy and year."""
 
 from collections.abc import Iterator, Sequence
 from typing import Annotated, Any
@@ -12,19 +12,16 @@ from mftools.errors import DataError
 from mftools.evaluation.metrics import (
     WHOLE,
     Monthly,
-    known,
-    mean,
     paper_measures,
     performance,
     relative_performance,
-    standard_deviation,
 )
+from mftools.evaluation.stability import stability
 from mftools.markets.periods import first_date, last_date, require_in_order
 from mftools.markets.series import benchmark_series, series_named
 from mftools.messages import log
-from mftools.tables import Levels, Metrics, Summary
+from mftools.tables import Levels, Metrics
 
-IDEAL = {"pearson": 1.0, "alpha": 0.0, "beta": 1.0, "jensen_alpha": 0.0}
 _SWAYED_BY_DIVIDENDS = (
     *("alpha", "jensen_alpha", "max_relative_drawdown"),
     *(name + end for name in ("excess_return", "information_ratio") for end in ("", "_low", "_high")),
@@ -75,26 +72,6 @@ def _periods(dates: Dates) -> Iterator[tuple[str, Dates]]:
 def _table(rows: Sequence[dict[str, Any]]) -> dict[str, list[Any]]:
     names = dict.fromkeys(name for row in sorted(rows, key=len, reverse=True) for name in row)
     return {name: [row.get(name, np.nan) for row in rows] for name in names}
-
-
-def _stability(metrics: Metrics) -> Summary:
-    """The manifold paper's mean distance from the ideal, and standard deviations across years and N."""
-    yearly = metrics.take(metrics["period"] != WHOLE)
-    rows: list[dict[str, Any]] = []
-    for strategy, own in yearly.groups("strategy"):
-        distance = {name: mean(np.abs(known(own[name]) - ideal)) for name, ideal in IDEAL.items()}
-        rows.append({"measure": "mean_distance", "strategy": strategy, "period": WHOLE, **distance})
-        spread = {name: standard_deviation(known(own[name])) for name in IDEAL}
-        rows.append({"measure": "across_years", "strategy": strategy, "period": WHOLE, **spread})
-    families = yearly.with_columns(
-        strategy=yearly.column("strategy").map(lambda name: name.rstrip("0123456789"))
-    )
-    for family, members in families.groups("strategy"):
-        for year, sizes in members.groups("period"):
-            if len(sizes) > 1:
-                spread = {name: standard_deviation(known(sizes[name])) for name in IDEAL}
-                rows.append({"measure": "across_n", "strategy": family, "period": year, **spread})
-    return Summary(_table(rows)).sorted_by("measure", "strategy", "period")
 
 
 def _told_apart(benchmark: Levels, table: Levels) -> Levels:
@@ -223,4 +200,4 @@ def evaluate(
     metrics = Metrics(_table(rows), parts={"levels": drawn})
     if other is None:
         return metrics
-    return metrics.with_columns(benchmark=str(other["strategy"][0])).with_parts(stability=_stability(metrics))
+    return metrics.with_columns(benchmark=str(other["strategy"][0])).with_parts(stability=stability(metrics))

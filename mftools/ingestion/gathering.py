@@ -7,7 +7,8 @@ from typing import Any, TypeVar
 import numpy as np
 
 from mftools.errors import DataError, some
-from mftools.ingestion.reading.fields import Fields, Format, Names, read_fields
+from mftools.ingestion.reading.fields import Fields, read_fields
+from mftools.ingestion.reading.file_format import Format, Names
 from mftools.ingestion.reading.notes import counted
 from mftools.ingestion.reading.spellings import lookalikes, warn_of_lookalikes
 from mftools.messages import log
@@ -59,7 +60,8 @@ def gathered(files: Sequence[Any], names: Names, form: Format, read: Callable[[F
 
 
 def without_empty(table: Table, name: str) -> Table:
-    if (empty := np.isnan(table[name])).any():
+    empty = np.isnan(table[name])
+    if empty.any():
         log.info("dropped %s with no %s", counted(empty.sum(), "row"), name)
     return table.take(~empty)
 

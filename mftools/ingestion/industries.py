@@ -12,7 +12,8 @@ from mftools.errors import DataError, some
 from mftools.ingestion import layouts
 from mftools.ingestion.gathering import Columns, finished, gathered, label_of, spell_columns, without_repeats
 from mftools.ingestion.reading.cells import MISSING
-from mftools.ingestion.reading.fields import Fields, Format, read_fields
+from mftools.ingestion.reading.fields import Fields, read_fields
+from mftools.ingestion.reading.file_format import Format
 from mftools.messages import log
 from mftools.tables import Industries, Table, Text
 from mftools.tables.inputs import ALWAYS

@@ -17,7 +17,8 @@ from mftools.ingestion.indexes import (
     weight_column,
     weight_totals,
 )
-from mftools.ingestion.reading.fields import Fields, Format
+from mftools.ingestion.reading.fields import Fields
+from mftools.ingestion.reading.file_format import Format
 from mftools.messages import log
 from mftools.tables import Members, Table
 

@@ -10,7 +10,8 @@ from mftools.errors import DataError
 from mftools.ingestion import layouts, series
 from mftools.ingestion.industries import ingest_industries
 from mftools.ingestion.members import ingest_members
-from mftools.ingestion.reading.fields import Fields, Format, read_fields
+from mftools.ingestion.reading.fields import Fields, read_fields
+from mftools.ingestion.reading.file_format import Format
 from mftools.ingestion.reading.guessing import guessed
 from mftools.ingestion.reading.names import TEXTS
 from mftools.ingestion.reading.sheets import folded

@@ -8,7 +8,8 @@ import numpy as np
 from mftools.declarations import Declares
 from mftools.ingestion import layouts
 from mftools.ingestion.gathering import Columns, finished, gathered, spell_columns, without_repeats
-from mftools.ingestion.reading.fields import Fields, Format
+from mftools.ingestion.reading.fields import Fields
+from mftools.ingestion.reading.file_format import Format
 from mftools.tables import Restricted
 from mftools.tables.inputs import ALWAYS
 

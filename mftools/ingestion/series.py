@@ -20,7 +20,8 @@ from mftools.ingestion.gathering import (
     without_repeats,
 )
 from mftools.ingestion.reading.cells import mostly_words
-from mftools.ingestion.reading.fields import Fields, Format
+from mftools.ingestion.reading.fields import Fields
+from mftools.ingestion.reading.file_format import Format
 from mftools.tables import (
     Delistings,
     Exposure,

@@ -16,7 +16,8 @@ from mftools.ingestion.indexes import (
     weight_column,
     weight_totals,
 )
-from mftools.ingestion.reading.fields import Fields, Format, read_fields
+from mftools.ingestion.reading.fields import Fields, read_fields
+from mftools.ingestion.reading.file_format import Format
 from mftools.tables import Holdings
 from mftools.tables.holdings import HOLDINGS_SUM_TOLERANCE
 

@@ -121,8 +121,7 @@ def curves(
             curve = _with_factors(curve, factors, date, market.symbols[stocks], factor_weight)
         columns: dict[str, Any] = {"date": date, "symbol": market.symbols[stocks]}
         if "shares" in market:
-            close, shares = (market.grid(name, day, stocks, carry=True) for name in ("close", "shares"))
-            columns["market_cap"] = close * shares
+            columns["market_cap"] = market.stated_caps(day, stocks)
         # Asking for a whole window of prices is a screen by age, which a control has to pass too.
         origin = replace(universe.origin, min_age=int((date - market.days[days[0]]).astype(int)))
         facts = stock_facts(market, day, stocks) | {"until": until_of(end), "universe": str(origin)}

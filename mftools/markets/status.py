@@ -30,8 +30,14 @@ def knows_status(market: Market) -> bool:
     """Whether the market has an `st` column or names. Without them, no stock looks marked."""
     if "st" in market:
         return True
-    names = market.columns["name"][market.last_rows[-1]] if "name" in market else None
-    return isinstance(names, Text) and bool((names.strings() != "").any())
+    if "name" not in market:
+        return False
+    # The last day's rows lie together in a file, and nearly always settle it.
+    for rows in (market.rows[-1], market.last_rows[-1]):
+        names = market.columns["name"][rows[rows >= 0]]
+        if isinstance(names, Text) and (names.strings() != "").any():
+            return True
+    return False
 
 
 def delisting_period(market: Market, day: Any, stocks: Any = _ALL) -> Bools:

@@ -137,7 +137,8 @@ class Recipe:
         return steps
 
     def _step(self, stage: Mapping[str, Any], earlier: list[Step]) -> Step:
-        if not (name := _command_name(stage)):
+        name = _command_name(stage)
+        if not name:
             raise UsageError(f"it needs a command; its keys are {', '.join(stage) or 'none'}")
         if name in SECTIONS["Recipes"]:
             raise UsageError("a recipe cannot run another recipe")
@@ -186,7 +187,8 @@ class Recipe:
         """`@id`, `@id.part`, or a file. A file that an earlier stage writes is that stage's result."""
         if str(path).startswith("@"):
             step_id, _, part = str(path)[1:].partition(".")
-            if not (named := [step for step in earlier if step.id == step_id]):
+            named = [step for step in earlier if step.id == step_id]
+            if not named:
                 hint = suggestion(step_id, [step.id for step in earlier if step.id])
                 raise UsageError(f"no earlier stage has the id {step_id}.{hint}")
             return _fitting(Reference(named[0].number, part or None), flag, earlier)
@@ -236,6 +238,7 @@ def _fitting(reference: Reference, flag: Flag, earlier: list[Step]) -> Reference
 def assignments(text: str) -> dict[str, str]:
     """Words such as knn.k=10 select.n=50,100 as a mapping."""
     pairs = [word.partition("=") for word in text.replace(";", " ").split()]
-    if wrong := [name for name, _, value in pairs if not value]:
+    wrong = [name for name, _, value in pairs if not value]
+    if wrong:
         raise UsageError(f"{wrong[0]} is not written STAGE.FLAG=VALUE")
     return {name: value for name, _, value in pairs}

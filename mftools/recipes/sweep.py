@@ -29,11 +29,10 @@ _NUMBER = re.compile(r"(?!0\d)-?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?")  # 000300 and IN
 def _grid(section: Mapping[str, Any], given: str | None) -> dict[str, list[Any]]:
     grid: dict[str, Any] = {}
     for name, values in section.items():  # TOML reads knn.k = [...] as a table within a table
-        grid |= (
-            {f"{name}.{flag}": v for flag, v in values.items()}
-            if isinstance(values, dict)
-            else {name: values}
-        )
+        if isinstance(values, dict):
+            grid |= {f"{name}.{flag}": choices for flag, choices in values.items()}
+        else:
+            grid[name] = values
     if given:
         grid = {name: values.split(",") for name, values in assignments(given).items()}
     if not grid:
@@ -43,7 +42,8 @@ def _grid(section: Mapping[str, Any], given: str | None) -> dict[str, list[Any]]
     for name, values in grid.items():
         if not isinstance(values, list) or not values or len({str(value) for value in values}) < len(values):
             raise UsageError(f"{name} must be a list of different values")
-    if (points := math.prod(map(len, grid.values()))) > MOST_POINTS:
+    points = math.prod(map(len, grid.values()))
+    if points > MOST_POINTS:
         raise UsageError(f"the grid has {points:,} points; the limit is {MOST_POINTS:,}")
     return grid
 
@@ -94,7 +94,8 @@ def _result(file: Path) -> Table:
 
 
 def _with_luck(table: Table, results: Mapping[str, Table]) -> Table:
-    if (verdict := luck(results)) is None:
+    verdict = luck(results)
+    if verdict is None:
         return table
     log.info(
         "the best of %(tries)d, %(name)s at %(point)s, has an %(measure)s of %(best).2f. With no skill the "

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from mftools.evaluation.evaluate import IDEAL
 from mftools.evaluation.metrics import known, standard_deviation
+from mftools.evaluation.stability import IDEAL
 from mftools.reporting import figures
 from mftools.reporting.measures import METRICS, known_metrics, metric_grid, panel_of
 from mftools.reporting.page import Block, Grid, Picture, Row, Section, number

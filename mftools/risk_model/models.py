@@ -66,18 +66,18 @@ def predicted_tracking_error(risk: Risk, date: np.datetime64, symbols: Strings, 
 
 
 class RiskModels:
-    """One command's source of models. Statements, in a `ledger`, need the days asked for in order."""
+    """One command's source of models. With `filings`, days must be asked for in order."""
 
     def __init__(
         self,
         market: Market,
         risk: Risk | None = None,
         industries: Industries | None = None,
-        ledger: Filings | None = None,
+        filings: Filings | None = None,
     ) -> None:
         market.require_daily("a risk model")
         self.market, self.risk = market, risk
-        self._industries, self._ledger, self.history = industries, ledger, History(market)
+        self._industries, self._filings, self.history = industries, filings, History(market)
         self._warned: set[str] = set()
 
     def at(self, day: int, stocks: Ints, components: int = COMPONENTS) -> RiskModel:
@@ -119,9 +119,9 @@ class RiskModels:
             industries = industry_on(self._industries, date, market.symbols[stocks])
             if (industries == "").all():
                 self._warn_once("no stock has an industry on %s, so the risk model has none there", date)
-        if self._ledger is not None:
+        if self._filings is not None:
             prices = Prices(PriceHistory(market, np.array([day]), stocks), day, stocks)
-            fundamentals = statement_descriptors(Accounts(self._ledger, date, stocks, prices), window.caps)
+            fundamentals = statement_descriptors(Accounts(self._filings, date, stocks, prices), window.caps)
         return partial(estimate, window, industries, fundamentals, components)
 
     def warn_of_uncovered(self, model: RiskModel, weights: Floats) -> None:

@@ -119,8 +119,8 @@ def risk(
         earlier = earlier[:0]
     days = np.append(earlier, days)
     covered = [universe.on(day) for day in days.tolist()]
-    ledger = None if statements is None else Filings(statements, market.symbols, market.days[days])
-    models = RiskModels(market, industries=industries, ledger=ledger)
+    filings = None if statements is None else Filings(statements, market.symbols, market.days[days])
+    models = RiskModels(market, industries=industries, filings=filings)
 
     def jobs() -> Iterator[Callable[[], tuple[RiskModel, BiasSample | None]]]:
         for review, (day, stocks) in enumerate(zip(days.tolist(), covered, strict=True)):

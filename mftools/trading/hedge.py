@@ -54,7 +54,8 @@ class Short:
         self.market, self.stocks = market, stocks
         self.level = series["level"][np.maximum(np.searchsorted(dates, market.days, side="right") - 1, 0)]
         self.quoted = np.isin(market.days, dates)
-        if 2 * (quoted := int(self.quoted[days].sum())) < len(days):
+        quoted = int(self.quoted[days].sum())
+        if 2 * quoted < len(days):
             raise DataError(
                 f"the hedge needs daily levels, but {terms.hedge} has one on {quoted:,} of the {len(days):,} "
                 f"trading days from {first} to {last}; give daily --levels"

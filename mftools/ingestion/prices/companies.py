@@ -6,7 +6,7 @@ from mftools.arrays import Ints
 from mftools.ingestion.prices import identity, twins
 from mftools.ingestion.prices.append import reopen
 from mftools.ingestion.prices.rows import Rows, frequency, previous_rows
-from mftools.ingestion.reading.fields import Format
+from mftools.ingestion.reading.file_format import Format
 from mftools.tables import Delistings
 
 

@@ -9,7 +9,8 @@ from mftools.arrays import Bools, Ints
 from mftools.errors import DataError, some
 from mftools.ingestion.prices import layouts
 from mftools.ingestion.prices.rows import Rows, describe, differ, keep, length, sort_rows
-from mftools.ingestion.reading.fields import Format, read_fields
+from mftools.ingestion.reading.fields import read_fields
+from mftools.ingestion.reading.file_format import Format
 from mftools.ingestion.reading.spellings import as_listed
 from mftools.markets.identity import SHORTEST_VACANCY, earlier_company, has_symbol
 from mftools.messages import log

@@ -28,7 +28,8 @@ from mftools.ingestion.prices.rows import (
 )
 from mftools.ingestion.prices.share_counts import add_actions, fill_counts, refuse_wrong_counts
 from mftools.ingestion.prices.sources import daily_rows
-from mftools.ingestion.reading.fields import Format, read_fields
+from mftools.ingestion.reading.fields import read_fields
+from mftools.ingestion.reading.file_format import Format
 from mftools.ingestion.reading.notes import Notes, counted
 from mftools.ingestion.reading.spellings import warn_of_lookalikes
 from mftools.ingestion.reading.vendors import BY_NAME, PLAIN, Vendor

@@ -35,6 +35,8 @@ _HEAVY_TRADING = 3  # times the usual volume, and the usual value traded
 _USUAL_VALUE = 0.25  # how far the log of an ordinary day's value traded lies from the usual
 _SUSPENSION = 10  # weekdays; no holiday is as long
 _PAST_LIMIT = 0.05  # a dividend can take an A share this far past its daily limit
+_ADJUSTED = 0.05  # a reference price this far from the last close has taken in an event
+_RATIO_STEPS = 20  # companies declare ratios in twentieths, such as 13 or 13.5 for 10
 FREE_FIRST_DAYS, _ALL_BOARDS_START_FREE = 5, np.datetime64("2023-04-10")
 _MATCHING_COUNT, _CLOSELY_MATCHING_COUNT = 0.12, 0.04  # how nearly a change in the count undoes a move
 _LATEST_COUNT, _EARLIEST_COUNT = 20, 3  # rows by which a share count may lag its split, or lead it
@@ -85,7 +87,8 @@ def _issued(rows: Rows, previous: Ints, found: References, at: Ints, lag: int = 
 
 def _is_declared(ratio: Floats) -> Bools:
     """Whether a count has changed by a ratio that a company would declare, such as 13 for 10."""
-    return (ratio > 1.1) & (np.abs(ratio * 20 / np.maximum(np.round(ratio * 20), 1) - 1) < 1e-3)
+    steps = ratio * _RATIO_STEPS
+    return (ratio > 1.1) & (np.abs(steps / np.maximum(np.round(steps), 1) - 1) < 1e-3)
 
 
 def _undone_by_count(move: Floats, issued: Floats) -> Bools:
@@ -119,7 +122,7 @@ def _by_trading(rows: Rows, previous: Ints, at: Ints, move: Floats) -> tuple[Boo
 def _bonus_ratio(move: Floats, issued: Floats) -> Floats:
     """The declared ratio by which the count has grown, if that undoes the move; else NaN."""
     fits = _is_declared(issued) & (np.abs(np.log(move * issued)) < _MATCHING_COUNT)
-    return np.where(fits, np.round(issued * 20) / 20, np.nan)
+    return np.where(fits, np.round(issued * _RATIO_STEPS) / _RATIO_STEPS, np.nan)
 
 
 def _daily_limits(rows: Rows, at: Ints, dates: Any) -> Floats:
@@ -138,7 +141,7 @@ def mend_missed_bonus_issues(
     at = found.large_moves[tested[found.large_moves]]
     at = at[found.shows_ex_days["prev_close"][rows["symbol"].codes[at]]]
     at = at[
-        ~differ(found.price[at], rows["close"][previous[at]], 0.05)
+        ~differ(found.price[at], rows["close"][previous[at]], _ADJUSTED)
         & (weekdays_since(rows, at, previous[at]) <= _SUSPENSION)
     ]
     if not len(at):
@@ -184,7 +187,7 @@ def refuse_impossible_moves(
     true, split = _by_trading(rows, previous, at, move)
     # Another company after a long gap, or a wrong ratio on an ex-day, would change the volume too.
     true &= (days <= _SUSPENSION) | ((move < 1) & ~blind)
-    true &= daily & ~differ(found.price[at], rows["close"][previous[at]], 0.05)
+    true &= daily & ~differ(found.price[at], rows["close"][previous[at]], _ADJUSTED)
     if daily and by_exchange.any():
         true |= by_exchange & ~blind & (resumed | (_newly_listed(rows, previous, at, limit) & (move > 1)))
     cases = (

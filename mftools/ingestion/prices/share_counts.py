@@ -20,7 +20,8 @@ from mftools.ingestion.prices.rows import (
     length,
     order_by,
 )
-from mftools.ingestion.reading.fields import Format, read_fields
+from mftools.ingestion.reading.fields import read_fields
+from mftools.ingestion.reading.file_format import Format
 from mftools.ingestion.reading.spellings import as_listed
 from mftools.markets.actions import LARGEST_DIVIDEND
 from mftools.markets.identity import current_symbols, former_codes

@@ -75,7 +75,8 @@ def parsed(sheet: Sheet, text: Text, name: str, parse: Callable[[str], Any], dty
         try:
             values.append(parse(label))
         except ValueError as error:
-            if (rows := text.codes == code).any():
+            rows = text.codes == code
+            if rows.any():
                 raise sheet.fault(int(rows.argmax()), f"{name} is {label[:60]!r}, {error}") from error
             values.append(None)
     return np.array(values, dtype)[text.codes]

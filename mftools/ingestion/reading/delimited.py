@@ -109,5 +109,6 @@ def _refuse_open_quotes(sheet: Sheet) -> None:
     last = len(sheet.names) - 1
     whole_row = rf"[\r\n]([^\r\n]*{re.escape(sheet.separator)}){{{min(last, 50)}}}"
     for position in range(last + 1):
-        if (swallowed := matching(sheet.cells(position), whole_row)).any():
+        swallowed = matching(sheet.cells(position), whole_row)
+        if swallowed.any():
             raise sheet.fault(int(swallowed.argmax()), "a quote is opened and not closed; remove it")

@@ -2,81 +2,31 @@
 
 import re
 import unicodedata
-from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Literal, Self
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from mftools.arrays import Bools, Dates, Floats
-from mftools.bounds import Whole
-from mftools.errors import DataError, UsageError, some, suggestion
+from mftools.errors import DataError, some
 from mftools.ingestion.reading import dates, vendors
 from mftools.ingestion.reading.cells import as_numbers, as_text, decimal_mark, mostly_words, parsed
+from mftools.ingestion.reading.file_format import Format, Names
 from mftools.ingestion.reading.names import CHINESE_MARKS, COUNTS, DATES, TEXTS
-from mftools.ingestion.reading.sheets import Hints, Sheet, folded, split_unit
+from mftools.ingestion.reading.sheets import Sheet, folded, split_unit
 from mftools.ingestion.reading.sources import sheets_of
 from mftools.ingestion.reading.spellings import chinese_stock
 from mftools.tables import Text
 from mftools.tables.arrow import column_from_arrow
 from mftools.tables.symbols import canonical, fits_no_exchange
 
-Names = Mapping[str, str]
 _CHINESE_CODE = re.compile(
     r"(?<![a-z0-9])((?:sh|sz|bj)[.#_]?\d{6}|\d{6}[._](?:sh|ss|sz|bj|xshg|xshe|bjse))(?![a-z0-9])", re.I
 )
-_DELIMITERS = {"tab": "\t", "\\t": "\t", "space": " "}
 _TICKER = re.compile(r"\^?[A-Z]{1,6}([-.][A-Z]{1,3}){0,2}|[A-Z0-9]{1,12}\.[A-Z]{1,2}|\d{6}")
-
-
-@dataclass(frozen=True)
-class Format:
-    """How a file is written, where it does not show.
-
-    Args:
-        columns: The file's names for our columns, each with a unit if it needs one, such as
-            'date=Day,close=Px,volume=Lots*100'.
-        date_format: How dates are written, such as %d/%m/%Y. Needed only where they are ambiguous.
-        decimal: The decimal mark. Needed only where a number such as 1,234 is ambiguous.
-        encoding: The encoding of text files, such as cp1252. UTF-8, UTF-16 and GBK need none.
-        delimiter: The character between fields, or tab or space. A comma, tab, semicolon or bar needs none.
-        skip_lines: How many lines stand above the header. Default: it is sought in the first 30.
-    """
-
-    columns: Sequence[str] = ()
-    date_format: str | None = None
-    decimal: Literal["point", "comma"] | None = None
-    encoding: str | None = None
-    delimiter: str | None = None
-    skip_lines: Whole | None = None
-
-    def of_side_file(self) -> Self:
-        """For a file beside the main ones, such as --splits, which has its own columns and layout."""
-        return replace(self, columns=(), delimiter=None, skip_lines=None)
-
-    def hints(self, known: Container[str]) -> Hints:
-        delimiter = _DELIMITERS.get((self.delimiter or "").lower(), self.delimiter)
-        if delimiter and (len(delimiter) > 1 or not delimiter.isascii() or delimiter in '"\r\n'):
-            raise UsageError(f"--delimiter must be one ASCII character, tab or space, not {delimiter!r}")
-        return Hints(known, self.encoding, delimiter, self.skip_lines)
-
-    def mapping(self, names: Names) -> dict[str, tuple[str, float | None]]:
-        """Our name to the file's, and its unit."""
-        mapped = {}
-        for entry in self.columns:
-            if not (
-                match := re.fullmatch(r"(.+?)\s*=\s*(.+?)(?:\s*\*\s*([1-9]\d*(?:e\d)?|0\.\d*[1-9]))?", entry)
-            ):
-                raise UsageError(f"--columns takes pairs such as close=Px or volume=Lots*100, not {entry!r}")
-            ours, theirs = (match[1], match[2]) if match[1] in names else (match[2], match[1])
-            if ours not in names:
-                hint = suggestion(match[1], names) or f" They are {', '.join(names)}."
-                raise UsageError(f"--columns {entry} names none of our columns.{hint}")
-            mapped[ours] = theirs, float(match[3]) if match[3] else None
-        return mapped
 
 
 def read_fields(sources: Sequence[Any], names: Names, form: Format) -> Iterator["Fields"]:
@@ -95,11 +45,8 @@ def read_fields(sources: Sequence[Any], names: Names, form: Format) -> Iterator[
 def _vendor(sheet: Sheet, header: Sequence[str], names: Names) -> vendors.Vendor:
     for vendor in vendors.VENDORS:
         by_name = vendor.file_name and re.fullmatch(vendor.file_name, sheet.stem)
-        if (
-            vendor.name == sheet.maker
-            or by_name
-            or (vendor.marks and set(vendor.marks.split()) <= set(header))
-        ):
+        by_header = vendor.marks and set(vendor.marks.split()) <= set(header)
+        if vendor.name == sheet.maker or by_name or by_header:
             return vendor
     chinese = {alias for aliases in names.values() for alias in aliases.split() if not alias.isascii()}
     marked = any(set(marks.split()) <= set(header) for marks in CHINESE_MARKS)
@@ -146,7 +93,8 @@ class Fields:
         return [position for position, name in enumerate(self.sheet.names) if name and position not in taken]
 
     def require(self, *names: str) -> None:
-        if missing := [name for name in names if name not in self]:
+        missing = [name for name in names if name not in self]
+        if missing:
             present = some((repr(name[:30]) for name in self.sheet.names if name), 12)
             raise DataError(
                 f"{self.sheet.label} has no {' or '.join(missing)} column, only {present}; "
@@ -185,9 +133,9 @@ class Fields:
 
     @cached_property
     def _mark(self) -> str | None:
-        return (
-            {"point": ".", "comma": ","}[self.form.decimal] if self.form.decimal else decimal_mark(self.sheet)
-        )
+        if self.form.decimal:
+            return "." if self.form.decimal == "point" else ","
+        return decimal_mark(self.sheet)
 
     def numbers(self, position: int, counts: bool = False, unit: float | None = None) -> Floats:
         unit = (
@@ -225,7 +173,8 @@ class Fields:
 
     def symbol(self, written: str) -> str:
         written = unicodedata.normalize("NFKC", written)  # as a Chinese keyboard types it, in full width
-        if self.vendor.chinese and (stock := chinese_stock(written)):
+        stock = chinese_stock(written) if self.vendor.chinese else None
+        if stock:
             return stock
         symbol = canonical(written.removesuffix(".US") if self.vendor.name == "Stooq" else written)
         if fits_no_exchange(symbol):
@@ -246,7 +195,8 @@ class Fields:
 
     def only_symbol(self, given: str | None) -> str:
         """The symbol of a sheet that has no column for it."""
-        if symbol := given or self.symbol_in_name():
+        symbol = given or self.symbol_in_name()
+        if symbol:
             return symbol
         raise DataError(
             f"{self.sheet.label} has no symbol column and is not named after a symbol, as AAPL.csv or "

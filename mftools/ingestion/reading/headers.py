@@ -43,7 +43,8 @@ def _not_data(sheet: Sheet) -> Bools:
     wrong[suspects] = True
     for row in range(len(sheet) - 1, -1, -1):
         if not wrong[row]:
-            if not re.match(REMARK, remark := first[row].as_py()):
+            remark = first[row].as_py()
+            if not re.match(REMARK, remark):
                 break
             log.info("%s: left out line %s, %r", sheet.label, sheet.lines[row], remark)
             wrong[row] = True

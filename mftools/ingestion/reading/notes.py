@@ -22,9 +22,8 @@ class Notes:
     def tell(self) -> None:
         layouts = (f"{counted(count, 'table')} in the {name} layout" for name, count in self.layouts.items())
         log.info("read %s", ", ".join(layouts))
-        if dropped := [
-            f"{counted(count, what)} {why}" for (what, why), count in self.dropped.items() if count
-        ]:
+        dropped = [f"{counted(count, what)} {why}" for (what, why), count in self.dropped.items() if count]
+        if dropped:
             log.info("dropped %s", ", ".join(dropped))
         if self.ignored:
             log.info("did not use the columns %s", some(self.ignored, 12))

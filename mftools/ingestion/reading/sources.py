@@ -37,7 +37,8 @@ def sheets_of(sources: Sequence[Any], hints: Hints) -> Iterator[Sheet]:
     for file in progress(files, "files"):
         for sheet in _from_path(file, hints) if isinstance(file, Path) else _from_frame(file, hints):
             limits.within(len(sheet.names), limits.MOST_COLUMNS, "columns", sheet.label)
-            limits.within(rows := rows + len(sheet), limits.MOST_ROWS, "rows", sheet.label)
+            rows += len(sheet)
+            limits.within(rows, limits.MOST_ROWS, "rows", sheet.label)
             yield sheet
 
 
@@ -50,7 +51,8 @@ def _listed(source: Any) -> list[Any]:
 
 def _tables_among(names: Iterable[str], label: str) -> list[str]:
     visible = sorted(name for name in names if not _CLUTTER.search(name.removeprefix("./")))
-    if others := [name for name in visible if not _SUFFIX.search(name)]:
+    others = [name for name in visible if not _SUFFIX.search(name)]
+    if others:
         log.info("%s: skipped %s, which are not tables", label, some(others, 3))
     if len(others) == len(visible):
         raise DataError(f"{label} holds no CSV, Parquet or Excel file")

@@ -32,5 +32,6 @@ def lookalikes(names: Iterable[str]) -> str | None:
 
 def warn_of_lookalikes(symbols: Iterable[str]) -> None:
     """No error, since some feeds tell a preferred share by its case: BCpC is not BCPC."""
-    if pair := lookalikes(symbols):
+    pair = lookalikes(symbols)
+    if pair:
         log.warning("%s are read as two stocks; if they are one, spell them alike", pair)

@@ -105,6 +105,7 @@ def workbook_sheets(data: bytes, label: str, stem: str, hints: Hints) -> Iterato
     tables = [
         sheet for sheet in found if likeness(sheet.names, hints.known)[0] >= min(best, max(2, best / 2))
     ]
-    if others := [sheet.stem for sheet in found if sheet not in tables]:
+    others = [sheet.stem for sheet in found if sheet not in tables]
+    if others:
         log.info("%s: skipped the sheets %s", label, some(others))
     yield from (replace(sheet, stem=stem) if len(tables) == 1 else sheet for sheet in tables)

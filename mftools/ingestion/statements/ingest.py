@@ -11,7 +11,8 @@ from mftools.arrays import Floats
 from mftools.declarations import Declares
 from mftools.errors import DataError
 from mftools.ingestion.gathering import Columns, finished, label_of, reported
-from mftools.ingestion.reading.fields import Fields, Format, read_fields
+from mftools.ingestion.reading.fields import Fields, read_fields
+from mftools.ingestion.reading.file_format import Format
 from mftools.ingestion.reading.guessing import guessed
 from mftools.ingestion.reading.notes import counted
 from mftools.ingestion.reading.sheets import split_unit
