@@ -44,8 +44,8 @@ def nystrom(kernel: Kernel, rows: Floats, landmarks: int, rank: int, seed: int) 
     Cutting W is what keeps this stable for an indefinite kernel, whose signs are kept.
     """
     diagonal = kernel.diagonal(rows)
-    # Long rows rule a polynomial's spectrum, so half of a row's chance goes by its k(x, x).
-    chances = np.abs(diagonal) + np.abs(diagonal).mean() + np.finfo(np.float32).tiny
+    # Long rows rule a polynomial's spectrum, so a row's chance goes mostly by its k(x, x).
+    chances = np.abs(diagonal) + np.median(np.abs(diagonal)) / 4 + np.finfo(np.float32).tiny
     chosen = np.argsort(np.random.default_rng(seed).exponential(1 / chances))[:landmarks]
     tiles = Tiles(kernel, rows[np.sort(chosen)])
     own = tiles.matrix(tiles.basis).astype(np.float64)
