@@ -40,7 +40,7 @@ def over(top: Floats, bottom: Floats) -> Floats:
 def mean(values: Floats) -> Floats:
     """Down each column, over the known values; unknown unless at least half are known."""
     known = np.isfinite(values)
-    count = known.sum(axis=0)
+    count = known.sum(axis=0, dtype=np.int32)
     return np.where(known, values, 0).sum(axis=0) / np.where(2 * count >= len(values), count, np.nan)
 
 
@@ -51,5 +51,5 @@ def centred(values: Floats) -> Floats:
 
 def standard_deviation(values: Floats) -> Floats:
     """Of a sample: the squares are divided by the count less one."""
-    count = np.isfinite(values).sum(axis=0)
+    count = np.isfinite(values).sum(axis=0, dtype=np.int32)
     return np.sqrt(over(mean(centred(values) ** 2) * count, count - 1))

@@ -17,7 +17,7 @@ from mftools.factor_panel.formulas.files import FormulaFile
 from mftools.factor_panel.formulas.formula_set import FormulaSet
 from mftools.factor_panel.labels import label_spans
 from mftools.factor_panel.rows import panel_rows
-from mftools.factor_panel.sources import Sources, evaluate
+from mftools.factor_panel.sources import Sources
 from mftools.markets.periods import review_days
 from mftools.markets.universe import LONGEST_SUSPENSION, Universe
 from mftools.messages import log, progress
@@ -80,14 +80,15 @@ def _catalogue_columns(
     columns: dict[str, Floats] = {}
     lacking: dict[str, str] = {}
     edges = np.append(0, np.cumsum(kept.sum(axis=1)))
-    for review, views in enumerate(progress(sources.views(reviews, present, present), "reviews", len(kept))):
-        values, lacking = evaluate(entries, views)
+    evaluated = sources.evaluated(entries, reviews, present, present)
+    for review, (values, left_out) in enumerate(progress(evaluated, "reviews", len(kept))):
+        lacking |= left_out
         wanted = kept[review, present[review]]
         for name, value in values.items():
             if name not in columns:
                 columns[name] = np.empty(edges[-1], dtype)
             columns[name][edges[review] : edges[review + 1]] = np.broadcast_to(value, wanted.shape)[wanted]
-    return columns, lacking
+    return {factor.name: columns[factor.name] for _, factor in entries if factor.name in columns}, lacking
 
 
 def _report(panel: Panel, lacking: Mapping[str, str]) -> None:

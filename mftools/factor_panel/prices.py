@@ -1,5 +1,6 @@
 """The trading days up to a review. Every price factor sees this one fixed window and nothing else."""
 
+import threading
 from collections.abc import Callable
 from functools import cached_property
 
@@ -11,10 +12,13 @@ from mftools.markets.actions import moves
 from mftools.tables import Market
 
 YEAR = 240  # trading days
+_CARRIED = ("close", "adj_close", "shares", "float_shares")
 
 
 class PriceHistory:
     """The market around several reviews, so that their overlapping windows are read once."""
+
+    _reading = threading.RLock()  # reviews run in threads, and a market's file has one reader
 
     def __init__(self, market: Market, reviews: Ints, stocks: Ints) -> None:
         self.market, self.stocks = market, stocks
@@ -24,23 +28,43 @@ class PriceHistory:
     def grid(self, name: str) -> Floats:
         """Prices and share counts carry through a suspension; the day's trading is unknown there."""
         if name not in self._grids:
-            if name in ("dividend", "split"):
-                actions = moves(self.market, self.days, self.stocks)
-                self._grids |= {
-                    "dividend": actions.dividend * self.grid("has_dividends"),
-                    "split": actions.split,
-                }
-            elif name in ("has_dividends", "as_traded"):  # 1, or unknown where the market says otherwise
-                denied = self.market.flags(name, self.market.last_rows[self.days][:, self.stocks]) == 0
-                self._grids[name] = np.where(denied, np.nan, 1.0)
-            elif name == "traded":
-                self._grids[name] = np.where(self.market.traded(self.days, self.stocks), 1.0, np.nan)
-            elif name in self.market:
-                carry = name in ("close", "adj_close", "shares", "float_shares")
-                self._grids[name] = self.market.grid(name, self.days, self.stocks, carry=carry)
-            else:
-                raise MissingInput(f"the market's {name}")
+            with self._reading:
+                if name not in self._grids:
+                    self._grids |= self._read(name)
         return self._grids[name]
+
+    def _read(self, name: str) -> dict[str, Floats]:
+        market, days, stocks = self.market, self.days, self.stocks
+        if name in ("dividend", "split"):
+            actions = moves(market, days, stocks)
+            return {"dividend": actions.dividend * self.grid("has_dividends"), "split": actions.split}
+        if name in ("has_dividends", "as_traded"):  # 1, or unknown where the market says otherwise
+            values = np.where(market.flags(name, market.last_rows[days][:, stocks]) == 0, np.nan, 1.0)
+        elif name == "traded":
+            values = np.where(market.traded(days, stocks), 1.0, np.nan)
+        elif name == "returns":
+            adjusted, values = self.grid("adj_close"), self.grid("traded").copy()
+            values[0] = np.nan
+            values[1:] *= adjusted[1:] / adjusted[:-1] - 1
+        elif name == "turnover":
+            shares = self._either("float_shares", lambda: self.grid("shares"))
+            values = over(self.grid("volume"), shares)
+        elif name == "value_traded":
+            values = self._either("amount", lambda: self.grid("volume") * self.grid("close"))
+        elif name in market:
+            values = market.grid(name, days, stocks, carry=name in _CARRIED)
+        else:
+            raise MissingInput(f"the market's {name}")
+        return {name: values}
+
+    def _either(self, name: str, substitute: Callable[[], Floats]) -> Floats:
+        if name not in self.market:
+            return substitute()
+        values = self.market.grid(name, self.days, self.stocks, carry=name in _CARRIED)
+        try:
+            return np.where(np.isnan(values), substitute(), values)
+        except MissingInput:
+            return values
 
 
 class Prices:
@@ -82,7 +106,7 @@ class Prices:
     @cached_property
     def returns(self) -> Floats:
         """Daily total returns on the days traded."""
-        return (self.adjusted[1:] / self.adjusted[:-1] - 1) * self.last("traded", YEAR)
+        return self.last("returns", YEAR)
 
     @cached_property
     def market_returns(self) -> Floats:
@@ -99,17 +123,7 @@ class Prices:
     @cached_property
     def turnover(self) -> Floats:
         """Volume over floating shares or, where those are not given, over all shares."""
-        shares = self._either("float_shares", YEAR, lambda: self.last("shares", YEAR))
-        return over(self.last("volume", YEAR), shares)
+        return self.last("turnover", YEAR)
 
     def amounts(self, days: int) -> Floats:
-        return self._either("amount", days, lambda: self.last("volume", days) * self.last("close", days))
-
-    def _either(self, name: str, days: int, substitute: Callable[[], Floats]) -> Floats:
-        if name not in self._history.market:
-            return substitute()
-        values = self.last(name, days)
-        try:
-            return np.where(np.isnan(values), substitute(), values)
-        except MissingInput:
-            return values
+        return self.last("value_traded", days)

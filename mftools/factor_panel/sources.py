@@ -15,6 +15,9 @@ from mftools.factor_panel.macro_factors import Economy
 from mftools.factor_panel.prices import YEAR, PriceHistory, Prices
 from mftools.markets.universe import Universe
 from mftools.tables import Forecasts, Industries, Macro, Statements
+from mftools.threads import in_threads
+
+Evaluated = tuple[dict[str, Floats], dict[str, str]]
 
 
 @dataclass(frozen=True)
@@ -59,8 +62,23 @@ class Sources:
                     views["forecasts"] = Consensus(self.forecasts, date, market.symbols[stocks], prices)
                 yield views
 
+    def evaluated(
+        self, entries: Sequence[Entry], days: Ints, wanted: Bools, present: Bools
+    ) -> Iterator[Evaluated]:
+        """`evaluate` for each of the `views`. Price factors run in threads; statements must go in order."""
+        of_prices = [entry for entry in entries if entry.source == "market"]
+        others = [entry for entry in entries if entry.source != "market"]
 
-def evaluate(entries: Sequence[Entry], views: dict[str, Any]) -> tuple[dict[str, Floats], dict[str, str]]:
+        def with_prices(begun: tuple[Prices, Evaluated]) -> Evaluated:
+            prices, (values, lacking) = begun
+            more_values, more_lacking = evaluate(of_prices, {"market": prices})
+            return more_values | values, more_lacking | lacking
+
+        each_day = self.views(days, wanted, present)
+        return in_threads(with_prices, ((views["market"], evaluate(others, views)) for views in each_day))
+
+
+def evaluate(entries: Sequence[Entry], views: dict[str, Any]) -> Evaluated:
     """Each factor's values on one day and, for each of the rest, the input that it lacks."""
     values, lacking = {}, {}
     for source, factor in entries:

@@ -1,12 +1,9 @@
 """The `risk` command."""
 
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import TypeVar
+from operator import call
 
-import numba
 import numpy as np
 
 from mftools.arrays import Ints
@@ -23,21 +20,7 @@ from mftools.risk_model.model import COMPONENTS, LONGEST_HELD_SUSPENSION, SHORTE
 from mftools.risk_model.models import RiskModels
 from mftools.tables import Delistings, Industries, Market, Members, Risk, Statements, Summary
 from mftools.tables.risk import FAMILIES
-from mftools.threads import single_blas_thread
-
-Result = TypeVar("Result")
-
-
-def _in_threads(jobs: Iterable[Callable[[], Result]]) -> Iterator[Result]:
-    """Results in order. Few jobs wait at a time, because each holds its window of returns."""
-    threads = numba.get_num_threads()
-    waiting: deque[Future[Result]] = deque()
-    with single_blas_thread(), ThreadPoolExecutor(threads) as pool:
-        for job in jobs:
-            waiting.append(pool.submit(job))
-            if len(waiting) > threads:
-                yield waiting.popleft().result()
-        yield from (future.result() for future in waiting)
+from mftools.threads import in_threads, single_blas_thread
 
 
 def _modelled(
@@ -129,12 +112,13 @@ def risk(
 
     dated: list[Dated] = []
     outcomes: list[BiasSample] = []
-    for review, (model, after) in enumerate(progress(_in_threads(jobs()), "reviews", len(days))):
-        before = outcomes[-1].factor_returns if outcomes else {}
-        returns = np.array([before.get(factor, np.nan) for factor in model.factors.tolist()])
-        dated.append(Dated(days[review], covered[review], model, returns))
-        if after is not None:
-            outcomes.append(after)
+    with single_blas_thread():
+        for review, (model, after) in enumerate(progress(in_threads(call, jobs()), "reviews", len(days))):
+            before = outcomes[-1].factor_returns if outcomes else {}
+            returns = np.array([before.get(factor, np.nan) for factor in model.factors.tolist()])
+            dated.append(Dated(days[review], covered[review], model, returns))
+            if after is not None:
+                outcomes.append(after)
     table = as_table(market, dated[len(earlier) :], every)
     _describe(dated[-1].model, market.days[days[-1]])
     if not outcomes:

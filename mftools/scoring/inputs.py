@@ -8,8 +8,9 @@ from mftools.arrays import Floats, Ints
 from mftools.errors import DataError, some
 from mftools.factor_panel.cross_section import Exposures, centred_ranks
 from mftools.messages import log
-from mftools.scoring.kernel_pca.blas import in_threads, row_blocks
+from mftools.scoring.kernel_pca.blas import row_blocks
 from mftools.tables import Panel
+from mftools.threads import in_threads
 
 Scale = Literal["rank", "none"]
 Target = Literal["neutral", "rank", "return"]

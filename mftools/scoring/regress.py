@@ -15,7 +15,7 @@ from mftools.scoring.walk_forward import Arrays, WalkForward, require_scored_row
 from mftools.tables import Model, Panel, Summary
 from mftools.threads import single_blas_thread
 
-Target = Literal["rank", "return"]
+RawTarget = Literal["rank", "return"]  # of `inputs.Target`, those that are not neutralised
 
 _NEEDED = ("coefficient", "linear", "rows", "r_squared", "f", "f_p", "mse")
 
@@ -39,7 +39,7 @@ def _components(panel: Panel, own: slice, rows: Ints | None = None) -> Floats:
     return matrix.astype(np.float64, copy=False)
 
 
-def _settings(panel: Panel, window: Window, target: Target) -> dict[str, Any]:
+def _settings(panel: Panel, window: Window, target: RawTarget) -> dict[str, Any]:
     first = _own_rows(panel, window).start
     row = panel.take(slice(first, first + 1))
     return {
@@ -50,7 +50,7 @@ def _settings(panel: Panel, window: Window, target: Target) -> dict[str, Any]:
     }
 
 
-def _new_fit(panel: Panel, window: Window, target: Target) -> Arrays:
+def _new_fit(panel: Panel, window: Window, target: RawTarget) -> Arrays:
     components = _components(panel, _own_rows(panel, window), window.training)
     rows, count = components.shape
     if rows < count + 2:
@@ -77,7 +77,7 @@ def _coefficients(window: Window, fit: Arrays) -> Summary:
 
 
 @Declares(parts={"coefficients": "coefficients", "save_model": "model"}, fits="model")
-def regress(panel: Panel, *, target: Target = "rank", model: Model | None = None) -> Panel:
+def regress(panel: Panel, *, target: RawTarget = "rank", model: Model | None = None) -> Panel:
     """Score stocks by least squares on each fit's components.
 
     The result holds only rows that their fit was not trained on, so every score is out of sample.

@@ -10,8 +10,9 @@ from scipy.linalg import LinAlgError, cho_factor, cho_solve
 
 from mftools.arrays import Floats, Ints
 from mftools.errors import DataError
-from mftools.scoring.kernel_pca.blas import blocks_at_once, in_threads, row_blocks
+from mftools.scoring.kernel_pca.blas import row_blocks
 from mftools.scoring.training import Training, verdicts
+from mftools.threads import in_threads, thread_count
 
 CHUNK_ROWS = 16_384
 _BLOCK_ROWS = 8192
@@ -46,8 +47,8 @@ class Features(Protocol):
 def moments_bytes(rows: int, features: int, factors: int) -> float:
     """What `_moments` holds at once."""
     return (
-        4 * min(rows, _BLOCK_ROWS * blocks_at_once()) * (features + 4 * factors)
-        + 4 * blocks_at_once() * features**2
+        4 * min(rows, _BLOCK_ROWS * thread_count()) * (features + 4 * factors)
+        + 4 * thread_count() * features**2
     )
 
 
@@ -56,7 +57,7 @@ def _moments(features: Features, training: Training, places: Ints) -> Floats:
     width = len(features.shift) + 2
     # An even number of equal blocks, long enough that storing their products costs little.
     block_rows = max(1, math.ceil(len(places) / max(2, 2 * math.ceil(len(places) / (2 * _BLOCK_ROWS)))))
-    total, buffer = np.zeros((width, width)), np.empty((block_rows * blocks_at_once(), width), np.float32)
+    total, buffer = np.zeros((width, width)), np.empty((block_rows * thread_count(), width), np.float32)
     for chunk in row_blocks(len(places), len(buffer)):
         z = buffer[: len(places[chunk])]
         features.write(training.factors(places[chunk]), z)

@@ -17,7 +17,7 @@ from mftools.scoring.choices import kernel_columns
 from mftools.scoring.inputs import date_slices, factor_matrix, require_factors, target_values
 from mftools.scoring.kernel_pca.fitting import Request, project, rough_fit
 from mftools.scoring.kernel_pca.kernels import DEFAULT_COEF0, Degree, Kernel, KernelName
-from mftools.scoring.regress import Target
+from mftools.scoring.regress import RawTarget
 from mftools.scoring.schedule import FitCalendar, Window, labelled_by, period_ends_between
 from mftools.tables import Panel, Tuning
 from mftools.threads import single_blas_thread
@@ -61,7 +61,7 @@ def _fold_ends(
 
 
 def _predictions(
-    panel: Panel, fold: Window, request: Request, counts: Sequence[int], target: Target
+    panel: Panel, fold: Window, request: Request, counts: Sequence[int], target: RawTarget
 ) -> Floats:
     """Scores of the fold's later rows, a column for each count of components.
 
@@ -108,7 +108,7 @@ def tune(
     coef0: Sequence[float] = (DEFAULT_COEF0,),
     components: Sequence[Components] = (10, 20, 30, 45, 60, 90, 150),
     folds: Count = 8,
-    target: Target = "rank",
+    target: RawTarget = "rank",
     seed: Whole = 0,
 ) -> Tuning:
     """Choose the kernel, its parameters and the number of components for each train end, from its past.

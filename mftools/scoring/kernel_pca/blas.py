@@ -1,32 +1,20 @@
 """Dense algebra whose result does not depend on the thread count: fixed blocks, in `single_blas_thread`."""
 
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterator
 from typing import TypeVar
 
-import numba
 import numpy as np
 
 from mftools.arrays import Floats
+from mftools.threads import in_threads
 
 Result = TypeVar("Result")
 
 _BLOCK_ROWS = 2048
-_BLOCKS_AT_ONCE = 8
 
 
 def row_blocks(length: int, step: int) -> list[slice]:
     return [slice(start, start + step) for start in range(0, length, step)]
-
-
-def blocks_at_once() -> int:
-    return min(numba.get_num_threads(), _BLOCKS_AT_ONCE)
-
-
-def in_threads(work: Callable[[slice], Result], blocks: Iterable[slice]) -> Iterator[Result]:
-    """For work that releases the interpreter's lock, and calls no parallel kernel."""
-    with ThreadPoolExecutor(blocks_at_once()) as pool:
-        yield from pool.map(work, blocks)
 
 
 def _over_blocks(work: Callable[[slice], Result], length: int) -> Iterator[Result]:
