@@ -9,7 +9,7 @@ from typing import Any
 from mftools.cli.arguments import COMMON, collect
 from mftools.errors import UsageError
 from mftools.messages import log
-from mftools.stages.files import STANDARD_STREAM
+from mftools.stages.files import STANDARD_STREAM, read_disposable
 from mftools.stages.flags import Command, command
 from mftools.stages.runner import run_and_write
 from mftools.tables import Document, Table
@@ -71,6 +71,8 @@ def execute(name: str, words: list[str]) -> None:
     log.handlers = [handler]
     log.setLevel(logging.WARNING if common.get("quiet") else logging.INFO)
 
-    result = run_and_write(stage, inputs, flags, outputs)
+    if STANDARD_STREAM in inputs and (jit := sys.modules.get("mftools.jit")):
+        jit.warm_up()  # while the stage before is still at work
+    result = run_and_write(stage, inputs, flags, outputs, read_disposable)
     if "out" not in outputs:
         _print(result)

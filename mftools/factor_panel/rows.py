@@ -1,6 +1,5 @@
 """A panel's columns other than its factors: keys, labels and facts."""
 
-from copy import copy
 from typing import Any
 
 import numpy as np
@@ -27,7 +26,7 @@ def _facts(market: Market, industries: Industries | None, day: int, stocks: Ints
 
 def panel_rows(sources: Sources, reviews: Ints, kept: Bools, spans: Ints) -> Panel:
     """A row for each of reviews by stocks that is `kept`. `spans` are those of `label_spans`."""
-    market, pieces = copy(sources.universe.market), []
+    market, pieces = sources.universe.market.uncached(), []
     if len(reviews) > _MANY_REVIEWS and "name" in market:
         market.columns = market.columns | {"name": market.column("name")}
     for day, has_row, span in zip(reviews.tolist(), kept, spans, strict=True):

@@ -23,7 +23,8 @@ def _copies(panel: Panel) -> dict[str, Floats]:
     """The factors, with infinite values unknown. All later work is in place, as a daily panel is large."""
     columns, with_infinite = {}, []
     for name in panel.factors:
-        column = columns[name] = panel[name].astype(np.float32 if panel[name].dtype == np.float32 else float)
+        given = panel.last_use(name)
+        column = columns[name] = given.astype(np.float32 if given.dtype == np.float32 else float)
         infinite = np.isinf(column)
         if infinite.any():
             with_infinite.append(name)
@@ -173,6 +174,7 @@ def standardize(
         raise UsageError("--scale rank and --neutralize work within each date, so leave out --pooled")
     _check(panel, neutralize)
     until = last_date(train_end) if learns and train_end else None
+    order = dict.fromkeys(panel.columns)
     columns, dates = _copies(panel), panel.runs("date")
     macro = np.array([_share_macro_figures(column, dates) for column in columns.values()])
     if fill != "median":
@@ -189,7 +191,7 @@ def standardize(
     flat = [name for name, column in columns.items() if not column.any()]
     if flat:
         log.info("constant or empty, so 0 in every row: %s", ", ".join(flat))
-    result = Panel(panel.columns | columns)
+    result = Panel(order | panel.columns | columns)
     if until is None:
         return result
     # `kpca` and `tune` refuse an earlier train end. Standardizing again does not undo what was learned.

@@ -59,6 +59,13 @@ def read_table(path: Path, kind: type[Kind]) -> Kind:
     return as_kind(read_plain(path, kind), kind, str(path))
 
 
+def read_disposable(path: Path, kind: type[Kind]) -> Kind:
+    """For a stage that is run alone. A recipe's stages share what they read."""
+    table = read_table(path, kind)
+    table.disposable = True
+    return table
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[IO[bytes]]:
     """A file that takes the path's place once it is complete and on disk."""

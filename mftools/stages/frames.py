@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 
 from mftools.errors import DataError, UsageError
-from mftools.stages.files import read_table, write_files
+from mftools.stages.files import read_disposable, read_table, write_files
 from mftools.stages.flags import command
 from mftools.stages.runner import run_and_write
 from mftools.tables import Table
@@ -51,7 +51,7 @@ def on_frames(name: str) -> Callable[..., Any]:
         flags = stage.convert(given, stage.outputs)
         outputs = stage.take_outputs(flags)
         sources = [stage.input.convert(value) for value in inputs] if stage.input else []
-        result = run_and_write(stage, sources, flags, outputs)
+        result = run_and_write(stage, sources, flags, outputs, read_disposable)
         if isinstance(result, Mapping):
             return {key: to_frame(table) for key, table in result.items()}
         return to_frame(result) if isinstance(result, Table) else result

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from mftools.arrays import Bools, Ints, Strings
+from mftools.arrays import Bools, Ints
 from mftools.errors import DataError
 from mftools.tables.columns import Column, Ragged, Text, concatenate
 from mftools.tables.table import Table
@@ -39,10 +39,10 @@ def _filled(array: pa.Array, values: np.ndarray, missing: Any) -> np.ndarray:
     return np.where(_bits(array, 0), values, missing) if array.null_count else values
 
 
-def _coded_text(array: pa.DictionaryArray) -> tuple[Ints, Strings]:
+def _coded_text(array: pa.DictionaryArray) -> tuple[Ints, list[str]]:
     labels = [label or "" for label in array.dictionary.to_pylist()]
     codes = _filled(array.indices, _view(array.indices, _NUMBERS[array.type.index_type]), -1)
-    return codes, np.array([*labels, ""] if array.null_count else labels, str)
+    return codes, [*labels, ""] if array.null_count else labels
 
 
 def column_from_arrow(stored: pa.Array | pa.ChunkedArray, name: str) -> Column:
@@ -50,7 +50,7 @@ def column_from_arrow(stored: pa.Array | pa.ChunkedArray, name: str) -> Column:
     kind = stored.type
     chunks = (stored.chunks or [pa.nulls(0, kind)]) if isinstance(stored, pa.ChunkedArray) else [stored]
     if pa.types.is_dictionary(kind) and is_text_type(kind.value_type):
-        return Text.joined([_coded_text(chunk) for chunk in chunks])
+        return Text.joined(map(_coded_text, chunks))
     if pa.types.is_date32(kind):
         days = [_filled(chunk, _view(chunk, np.int32), _NO_DAY) for chunk in chunks]
         return np.concatenate(days, dtype=np.int64).view("datetime64[D]")

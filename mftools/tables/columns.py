@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -31,22 +31,19 @@ class Text:
         return cls(ordered.codes[codes], ordered.labels)
 
     @classmethod
-    def joined(cls, pieces: Sequence[tuple[Ints, Strings]]) -> Text:
-        """As `coded`, for several pairs of codes and labels, end to end. Pieces often share their labels."""
-        lists = {id(labels): labels for _, labels in pieces}
-        distinct: set[str] = set()
-        for labels in lists.values():
-            distinct.update(labels.tolist())
-        places = {label: place for place, label in enumerate(sorted(distinct))}
-        new_codes = {
-            key: np.array([places[label] for label in labels.tolist()], np.int32)
-            for key, labels in lists.items()
-        }
-        joined, start = np.empty(sum(len(codes) for codes, _ in pieces), np.int32), 0
-        for codes, labels in pieces:
-            joined[start : start + len(codes)] = new_codes[id(labels)][codes.astype(np.intp)]
+    def joined(cls, pieces: Iterable[tuple[Ints, list[str]]]) -> Text:
+        """As `coded`, for several pairs of codes and labels, end to end."""
+        seen: dict[str, int] = {}
+        numbered = [
+            (codes, np.array([seen.setdefault(label, len(seen)) for label in labels], np.int32))
+            for codes, labels in pieces
+        ]
+        ordered = cls.of(list(seen))
+        joined, start = np.empty(sum(len(codes) for codes, _ in numbered), np.int32), 0
+        for codes, numbers in numbered:
+            joined[start : start + len(codes)] = ordered.codes[numbers].take(codes.astype(np.intp))
             start += len(codes)
-        return cls(joined, np.array(list(places), str))
+        return cls(joined, ordered.labels)
 
     def strings(self) -> Strings:
         return self.labels[self.codes]
@@ -139,7 +136,9 @@ def concatenate(pieces: Sequence[Any]) -> Column:
     if len(pieces) == 1:
         return pieces[0]
     if isinstance(pieces[0], Text):
-        return Text.joined([(piece.codes, piece.labels) for piece in pieces])
+        if all(piece.labels is pieces[0].labels for piece in pieces):
+            return Text(np.concatenate([piece.codes for piece in pieces], dtype=np.int32), pieces[0].labels)
+        return Text.joined((piece.codes, piece.labels.tolist()) for piece in pieces)
     if isinstance(pieces[0], Ragged):
         lengths = np.concatenate([[0], *(np.diff(piece.offsets) for piece in pieces)])
         return Ragged(concatenate([piece.values for piece in pieces]), np.cumsum(lengths))

@@ -1,7 +1,9 @@
 """The market table, seen as a grid of trading days by stocks."""
 
 from collections.abc import Sequence
+from copy import copy
 from functools import cached_property
+from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
@@ -93,9 +95,13 @@ class Market(Table):
     @cached_property
     def last_rows(self) -> Ints:
         """The latest row on or before each day; -1 before a stock's first."""
-        rows = self.rows.copy()
-        for day in range(1, len(rows)):
-            np.copyto(rows[day], rows[day - 1], where=rows[day] < 0)
+        rows, dates = self.rows.copy(), self["date"].view(np.int64)
+        in_date_order = (dates[1:] >= dates[:-1]).all()
+        for before, now in pairwise(rows):
+            if in_date_order:  # the latest row is the highest, which is three times as quick to find
+                np.maximum(now, before, out=now)
+            else:
+                np.copyto(now, before, where=now < 0)
         return rows
 
     @cached_property
@@ -238,6 +244,15 @@ class Market(Table):
         if isinstance(known, Text):
             names[rows >= 0] = known.strings()
         return names.astype(str)
+
+    def uncached(self) -> Self:
+        """The same market with its own cache of the file's rows, which are freed along with it."""
+        market = copy(self)
+        market.columns = {
+            name: column.head(len(column)) if isinstance(column, Deferred) else column
+            for name, column in self.columns.items()
+        }
+        return market
 
     def until(self, date: np.datetime64) -> Self:
         """The market as it was known at that date's close."""

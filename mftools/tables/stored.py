@@ -59,11 +59,18 @@ class _StoredColumn(Deferred):
         return np.searchsorted(self.starts, rows, side="right") - 1
 
     def __getitem__(self, rows: Any) -> Column:
+        if isinstance(rows, slice) and rows == slice(None) and self.length:
+            return self._whole()
         if isinstance(rows, slice):
             rows = np.arange(*rows.indices(self.length))
         elif rows.dtype == bool:
             rows = np.flatnonzero(rows)
         return self._take(rows) if len(rows) else self._group(0)[rows]
+
+    def _whole(self) -> Column:
+        """Without a number for each row, which would take more memory than the column."""
+        groups = range(self._groups_of(self.length - 1) + 1)
+        return concatenate([self._group(group) for group in groups])[: self.length]
 
     def _take(self, rows: Ints) -> Column:
         groups = self._groups_of(rows)

@@ -57,6 +57,7 @@ class Table:
     made_by: ClassVar[str] = ""
     travels: ClassVar[bool] = True  # as a part, it is stored inside its table's Parquet file
     may_be_empty: ClassVar[bool] = False
+    disposable = False  # it was read for one stage, and nothing else will see it
 
     def __init_subclass__(cls) -> None:
         KINDS[cls.kind] = cls
@@ -107,6 +108,13 @@ class Table:
         """The column as stored: an array, Text or Ragged."""
         column = self.columns[name]
         return column[:] if isinstance(column, Deferred) else column
+
+    def last_use(self, name: str) -> np.ndarray:
+        """As `table[name]`, but a disposable table lets go of the column, so that its memory can be freed."""
+        column = self[name]
+        if self.disposable:
+            del self.columns[name]
+        return column
 
     def take(self, rows: Any) -> Self:
         """The rows named by a slice, a mask or positions."""

@@ -9,6 +9,10 @@ from scipy.interpolate import lagrange
 
 import mftools
 from mftools.errors import DataError, UsageError
+from mftools.factor_panel.standardize import standardize
+from mftools.stages.files import read_disposable, read_table
+from mftools.tables import Panel
+from mftools.tables.text import as_csv
 
 NAN = np.nan
 
@@ -169,3 +173,13 @@ def test_neutralizing_needs_a_known_value(fact, column, blank, caplog):
     assert f"no stock's {fact} is known, so it is not taken out, on 2016-01-31" in caplog.text
     with pytest.raises(DataError, match=f"no row's {fact} is known"):
         mftools.standardize(panel[:3], neutralize=fact)
+
+
+def test_only_a_panel_read_for_this_stage_alone_gives_up_its_factors(tmp_path):
+    path = tmp_path / "panel.parquet"
+    mftools.write(panel_of([[1, 2, 4], [3, NAN, 9]]), path)
+    shared, own = read_table(path, Panel), read_disposable(path, Panel)
+    before = as_csv(shared)
+    assert as_csv(standardize(own)) == as_csv(standardize(shared))
+    assert as_csv(shared) == before
+    assert "own" not in own

@@ -19,9 +19,10 @@ class Bars:
 
     def __init__(self, market: Market, days: slice, stocks: Ints, scale: Floats) -> None:
         self._market, self._days, self._stocks, self._scale = market, days, stocks, scale
+        self._passing = market.uncached()  # later spans need these rows only to carry a value forward
 
     def daily(self, name: str) -> Floats:
-        return self._market.grid(name, self._days, self._stocks)
+        return self._passing.grid(name, self._days, self._stocks)
 
     def carried(self, name: str) -> Floats:
         return self._market.grid(name, self._days, self._stocks, carry=True)
