@@ -1,5 +1,6 @@
 """The entry point: find the command, and turn any failure into one message and an exit code."""
 
+import atexit
 import gc
 import os
 import sys
@@ -94,6 +95,12 @@ def invoke(words: list[str]) -> int:
     return 0
 
 
+def _exit_at_once(codes: list[int]) -> None:
+    """The last exit handler. Python would go on to take every module and array apart, for nothing."""
+    if codes:  # else a traceback is on its way out
+        os._exit(codes[0])
+
+
 def main() -> None:
     # Always buffered: under PYTHONUNBUFFERED, Python lets a write that a full disk cuts short pass.
     sys.stdout = os.fdopen(1, "w", encoding="utf-8", errors="backslashreplace", closefd=False)
@@ -103,8 +110,9 @@ def main() -> None:
     gc.set_threshold(500_000)
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "20")
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")  # so NumPy reuses what Arrow frees
-    code = invoke(sys.argv[1:])
+    codes: list[int] = []
+    atexit.register(_exit_at_once, codes)
+    codes.append(invoke(sys.argv[1:]))
     # The next stage need not wait for our exit, and Python will not complain of a broken pipe.
     os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    gc.freeze()  # or Python searches them all for cycles on its way out
-    sys.exit(code)
+    sys.exit(codes[0])
