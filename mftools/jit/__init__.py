@@ -7,6 +7,7 @@ import os
 import stat
 import tempfile
 from pathlib import Path
+from typing import Any
 
 import numba
 from numba.core import event
@@ -14,6 +15,9 @@ from numba.core.registry import cpu_target
 from numba.misc.appdirs import AppDirs
 
 from mftools.messages import log
+
+# For helpers that only kernels call: their wrappers would take as long to compile as they do.
+INNER: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 
 
 def _writable(folder: Path) -> bool:

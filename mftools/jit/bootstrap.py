@@ -8,6 +8,7 @@ from numba import njit, prange, types
 from numba.extending import intrinsic
 
 from mftools.arrays import Floats, Ints
+from mftools.jit import INNER
 
 _BLOCK = 256  # draws that share one set of scratch arrays
 _PICKS_PER_WORD = 4  # 64 random bits are plenty for four picks among a market's stocks
@@ -30,7 +31,7 @@ def _typed_wide_product(_context: Any, _a: Any, _b: Any) -> Any:
 _wide_product: Any = intrinsic(_typed_wide_product)
 
 
-@njit
+@njit(**INNER)
 def _splitmix(state: np.uint64) -> np.uint64:
     """SplitMix64's output for a counter: consecutive counters give unrelated words."""
     z = (state + _ONE) * _GOLDEN
@@ -39,7 +40,7 @@ def _splitmix(state: np.uint64) -> np.uint64:
     return z ^ (z >> np.uint64(31))
 
 
-@njit(fastmath={"contract"})
+@njit(fastmath={"contract"}, **INNER)
 def _random_sum(key: np.uint64, values: Floats, weights: Floats, pool: Floats, taken: Ints) -> float:
     """The first steps of a Fisher-Yates shuffle of `pool`, then undone: the cost is the sample's size.
 

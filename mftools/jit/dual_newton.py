@@ -19,6 +19,7 @@ from numba import njit
 
 from mftools.arrays import Floats, Ints
 from mftools.errors import DataError
+from mftools.jit import INNER
 
 SOLVED, INFEASIBLE, UNFINISHED = range(3)
 # A limit is met to this share of its largest coefficient; the variance, to this share of its limit.
@@ -36,7 +37,7 @@ _OPTIONS: dict[str, Any] = {
     "fastmath": {"contract", "reassoc"},
     "no_cfunc_wrapper": True,
 }
-_HELPER_OPTIONS: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True}  # never called from Python
+_HELPER_OPTIONS: dict[str, Any] = _OPTIONS | INNER
 _helper: Any = njit(**_HELPER_OPTIONS)
 
 

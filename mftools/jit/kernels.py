@@ -9,6 +9,7 @@ import scipy.linalg  # noqa: F401  (Numba's np.dot runs on its BLAS, which can b
 from numba import njit, prange
 
 from mftools.arrays import Floats
+from mftools.jit import INNER
 
 POWER, EXP, TANH, ANOVA = range(4)
 TILE = 384
@@ -29,7 +30,7 @@ _C0, _C1, _C2, _C3, _C4, _C5 = (
 )
 
 
-@njit(cache=True, fastmath=_FLAGS)
+@njit(fastmath=_FLAGS, **INNER)
 def _exp(x: np.float32) -> np.float32:
     """exp(x) = 2^k exp(r) with |r| ≤ ln(2)/2, within 3e-7 relative. Unlike libm's, it vectorises."""
     x = min(max(x, -_LIMIT), _LIMIT)
@@ -40,7 +41,7 @@ def _exp(x: np.float32) -> np.float32:
     return np.int32(near_one.view(np.int32) + (rounded.view(np.int32) << 23)).view(np.float32)
 
 
-@njit(cache=True, fastmath=_FLAGS)
+@njit(fastmath=_FLAGS, **INNER)
 def _raise(values: Floats, degree: int) -> None:
     for i in range(len(values)):
         x = values[i]
@@ -50,7 +51,7 @@ def _raise(values: Floats, degree: int) -> None:
         values[i] = low * (fourth if degree & 4 else _ONE) * (fourth * fourth if degree & 8 else _ONE)
 
 
-@njit(cache=True, fastmath=_FLAGS)
+@njit(fastmath=_FLAGS, **INNER)
 def _mean_gaussians(left: Floats, right: Floats, out: Floats) -> None:
     """out[i, j] = the mean over k of exp(-(left[i, k] - right[j, k])²)."""
     width = left.shape[1]
@@ -69,7 +70,7 @@ def _mean_gaussians(left: Floats, right: Floats, out: Floats) -> None:
                 row[j] += share * _exp((x - column[j]) * (column[j] - x))
 
 
-@njit(cache=True, fastmath=_FLAGS, error_model="numpy")
+@njit(fastmath=_FLAGS, error_model="numpy", **INNER)
 def _tile(left: Floats, right: Floats, form: int, degree: int) -> Floats:
     tile = np.empty((len(left), len(right)), np.float32)
     if form == ANOVA:
@@ -88,19 +89,19 @@ def _tile(left: Floats, right: Floats, form: int, degree: int) -> Floats:
     return tile
 
 
-@njit(cache=True)
+@njit(**INNER)
 def _add(total: Floats, term: Floats) -> None:
     for i in range(len(term)):
         for j in range(term.shape[1]):
             total[i, j] += term[i, j]
 
 
-@njit(cache=True)
+@njit(**INNER)
 def _block(rows: Floats, number: np.int64 | int) -> Floats:
     return rows[number * TILE : (number + 1) * TILE]
 
 
-@njit(cache=True)
+@njit(**INNER)
 def _blocks(rows: Floats) -> int:
     return (len(rows) + TILE - 1) // TILE
 

@@ -4,10 +4,13 @@ Both screen in float32 with a margin for its rounding, and confirm in float64 wi
 they give the same answer. Ties go to the lower index, and a point is not its own neighbour.
 """
 
+from typing import Any
+
 import numpy as np
 from numba import njit, prange
 
 from mftools.arrays import Floats, Ints
+from mftools.jit import INNER
 
 AXES = 48  # coordinates of the sketch, on leading principal axes
 TREE_AXES = 16  # the tree is built on the first of them
@@ -19,7 +22,8 @@ _FAR = 3.0  # beyond any distance in the unit ball
 Tree = tuple[Ints, Ints, Floats, Floats, Floats]
 
 # These allocate nothing, so they can do without the reference counting that would dominate their time.
-_inner = njit(fastmath={"reassoc", "contract"}, error_model="numpy", _nrt=False, cache=True)  # type: ignore[call-overload]
+_UNCOUNTED: dict[str, Any] = {"fastmath": {"reassoc", "contract"}, "error_model": "numpy", "_nrt": False}
+_inner = njit(**_UNCOUNTED, **INNER)
 
 
 @_inner
@@ -138,7 +142,7 @@ def _split(sketch: Floats, order: Ints, axis: int, left: int, middle: int, right
         left, right = (i if j < middle else left), (j if middle < i else right)
 
 
-@_inner
+@njit(cache=True, **_UNCOUNTED)
 def build_tree(sketch: Floats, order: Ints, spans: Ints, balls: Floats, radii: Floats) -> None:
     """Halve the points along their widest axis, at a multiple of LEAF, until a node is one leaf.
 

@@ -15,15 +15,15 @@ from typing import NamedTuple
 
 import numpy as np
 from numba import njit
-from numba.extending import register_jitable
 
 from mftools.arrays import Bools, Floats, Ints
+from mftools.jit import INNER
 
 _OUT, _BOUND, _FREE = np.arange(3)
 # A smaller relative gain is rounding. Ignoring it sends ties to the first column.
 _TIE = 1e-9
 _MOST_SWEEPS = 3  # later ones fit the model better, but not the future
-_helper = register_jitable(error_model="numpy", fastmath={"contract"})
+_helper = njit(error_model="numpy", fastmath={"contract"}, **INNER)
 
 
 class Problem(NamedTuple):
@@ -107,14 +107,14 @@ def _settle(problem: Problem, state: State) -> float:
     """Pin the free columns that have crossed a bound, and free those that a bound no longer holds."""
     change = 0.0
     for _ in range(2 * len(state.status)):  # a guard against cycling
-        worst, worst_error = -1, _TIE
+        worst, worst_error = np.int64(-1), _TIE  # a literal would compile the helpers twice
         for j in range(len(state.status)):
             if state.status[j] != _OUT:
                 now = _weight(problem, state, j)
                 best = now if state.status[j] == _FREE else _best_weight(problem, state, j)
                 error = abs(min(max(best, problem.floor[j]), problem.cap) - now)
                 if error > worst_error:
-                    worst, worst_error = j, error
+                    worst, worst_error = np.int64(j), error
         if worst < 0:
             break
         change += _hold(problem, state, worst)
