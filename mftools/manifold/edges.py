@@ -2,8 +2,10 @@
 
 import numpy as np
 
-from mftools.arrays import Ints
+from mftools.arrays import Floats, Ints
 from mftools.tables import Cloud
+
+SPECTRUM_COLUMNS = ("operator", "eigenvalues", "eigenvectors")  # outdated once the edges change
 
 
 def neighbor_rows(points: Cloud) -> Ints:
@@ -13,3 +15,9 @@ def neighbor_rows(points: Cloud) -> Ints:
     rows = np.minimum(np.searchsorted(symbols, neighbors), len(symbols) - 1)
     points.refuse((symbols[rows] != neighbors).any(axis=1), "run `mftools knn` again: a neighbour has no row")
     return rows
+
+
+def gaussian_weights(sq_distances: Floats, t: float) -> Floats:
+    """exp(−d² / t) for each edge."""
+    with np.errstate(over="ignore"):  # a tiny t gives weights of 0
+        return np.exp(-sq_distances / t)

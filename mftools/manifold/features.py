@@ -4,9 +4,14 @@ import numpy as np
 
 from mftools.arrays import Bools, Floats, Ints
 from mftools.errors import DataError
-from mftools.jit.graph import local_extrema
 from mftools.manifold.edges import neighbor_rows
 from mftools.tables import Cloud
+
+
+def local_extrema(values: Floats, neighbors: Ints, margin: float) -> Bools:
+    """Mark the points that are above, or below, all their neighbours by more than `margin`."""
+    gaps = values[:, None] - values[neighbors]
+    return (gaps > margin).all(axis=1) | (gaps < -margin).all(axis=1)
 
 
 class FeaturePoints:

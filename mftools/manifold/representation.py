@@ -15,8 +15,8 @@ from scipy.sparse.linalg import cg
 
 from mftools.arrays import Floats, Ints
 from mftools.errors import DataError
-from mftools.jit.graph import gaussian_weights
 from mftools.manifold.curves import unit_length
+from mftools.manifold.edges import gaussian_weights
 from mftools.manifold.search import nearest_neighbors
 from mftools.tables import Market
 from mftools.threads import single_blas_thread

@@ -25,7 +25,7 @@ SECTIONS = {
     "Manifold index": {
         "curves": Stage("manifold.curves:curves", "each stock's price curve before each review"),
         "knn": Stage("manifold.graph:knn", "exact nearest neighbours"),
-        "affinity": Stage("manifold.graph:affinity", "Gaussian weights on the neighbour graph"),
+        "affinity": Stage("manifold.affinity:affinity", "Gaussian weights on the neighbour graph"),
         "spectrum": Stage("manifold.spectrum:spectrum", "Laplace-Beltrami eigenvectors"),
         "select": Stage("construction.select:select", "the largest feature stocks, as holdings"),
     },
