@@ -15,15 +15,15 @@ from typing import NamedTuple
 
 import numpy as np
 from numba import njit
+from numba.extending import register_jitable
 
 from mftools.arrays import Bools, Floats, Ints
-from mftools.jit import INNER
 
 _OUT, _BOUND, _FREE = np.arange(3)
 # A smaller relative gain is rounding. Ignoring it sends ties to the first column.
 _TIE = 1e-9
 _MOST_SWEEPS = 3  # later ones fit the model better, but not the future
-_helper = njit(error_model="numpy", fastmath={"contract"}, **INNER)
+_helper = register_jitable(error_model="numpy", fastmath={"contract"})
 
 
 class Problem(NamedTuple):

@@ -67,9 +67,14 @@ def test_a_bare_environment_with_nowhere_to_cache(folder):
     shutil.copytree(ROOT / "mftools", "site/mftools", ignore=shutil.ignore_patterns("__pycache__"))
     Path("site/mftools/jit/__pycache__").touch()
     Path("temporary").mkdir()
-    stored = ROOT / "tests/stored/v1"  # `select` on its cloud needs one small kernel
-    stage = {"command": "select", "input": str(stored / "cloud.parquet"), "n": 5}
-    write_recipe("r.toml", stage, rebalance={"market": str(stored / "market.parquet")})
+    stored = ROOT / "tests/stored/v1"
+    stages = [
+        {"command": "knn", "input": str(stored / "cloud.parquet")},  # it needs a compiled kernel
+        {"command": "affinity"},
+        {"command": "spectrum"},
+        {"command": "select", "n": 5},
+    ]
+    write_recipe("r.toml", *stages, rebalance={"market": str(stored / "market.parquet")})
     environment = {
         "HOME": os.devnull,
         "LC_ALL": "C",
