@@ -88,8 +88,8 @@ def working_bytes(request: Request, rows: int, factors: int) -> int:
     if method == "nystrom":
         return operands + max(sketch, 8 * rows * request.most)
     width = block_width(request.most)
-    iteration = 4 * rows * (rank + (2 * SPACE_BLOCKS + 5) * width) + 40 * (SPACE_BLOCKS * width) ** 2
-    return operands + max(sketch, iteration)
+    iteration = 4 * rows * (2 * SPACE_BLOCKS + 5) * width + 40 * (SPACE_BLOCKS * width) ** 2
+    return operands + 4 * rows * rank + max(sketch, iteration)
 
 
 def _descending(symmetric: Floats, request: Request, magnitude: float) -> tuple[Floats, Floats]:
@@ -120,7 +120,7 @@ def _by_dense_matrix(request: Request, rows: Floats) -> Fit:
 
 def _by_krylov(request: Request, rows: Floats) -> Fit:
     tiles = Tiles(request.kernel, rows)
-    start = nystrom(request.kernel, rows, *sketch_size(request, "krylov"), request.seed)
+    start = nystrom(request.kernel, rows, *sketch_size(request, "krylov"), request.seed, with_vectors=True)
     found = leading_eigenpairs(tiles, start, request.count, request.most, request.tolerance)
     weights = found.vectors * np.sqrt(tiles.unit / found.values).astype(np.float32)
     offsets = np.einsum("i,ij->j", found.means, weights)

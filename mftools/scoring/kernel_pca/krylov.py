@@ -80,13 +80,12 @@ def leading_eigenpairs(
     """
     n = len(tiles.basis)
     diagonal = tiles.kernel.diagonal(tiles.basis) / tiles.unit
-    guesses = start.vectors(tiles.basis)
     width = block_width(wanted(_expected_values(start, most, diagonal), start.trace))
     space = np.empty((n, SPACE_BLOCKS * block_width(most)), np.float32)
     images = np.empty_like(space)
     unguessed = np.random.default_rng(0).standard_normal((n, max(0, width - len(start.values))), np.float32)
-    block = np.hstack([guesses[:, :width], unguessed])
-    tail_values, tail_vectors = start.values[width:], guesses[:, width:]
+    block = np.hstack([start.vectors[:, :width], unguessed])
+    tail_values, tail_vectors = start.values[width:], start.vectors[:, width:]
     projected, used = np.zeros((0, 0)), 0
 
     for number in progress(range(_MOST_PASSES), "kernel PCA, passes over the matrix", total=0):

@@ -15,7 +15,8 @@ _SMALLEST = 2e-7  # of the landmarks' largest eigenvalue: float32 resolves nothi
 @dataclass(frozen=True)
 class Nystrom:
     """(K(rows, landmarks) - means) @ weights are orthonormal, approximate eigenvectors of the centred
-    kernel matrix. `values` are their eigenvalues, largest first; they and `trace` are in `tiles.unit`.
+    kernel matrix, and `vectors` holds them if they were asked for. `values` are their eigenvalues, largest
+    first; they and `trace` are in `tiles.unit`.
     """
 
     tiles: Tiles
@@ -23,11 +24,7 @@ class Nystrom:
     weights: Floats
     values: Floats
     trace: float
-
-    def vectors(self, rows: Floats) -> Floats:
-        vectors = self.tiles.product(self.weights, rows)
-        vectors -= (self.means @ self.weights).astype(np.float32)
-        return vectors
+    vectors: Floats
 
 
 def _significant(symmetric: Floats, most: int) -> tuple[Floats, Floats]:
@@ -38,7 +35,9 @@ def _significant(symmetric: Floats, most: int) -> tuple[Floats, Floats]:
     return values[kept], vectors[:, kept]
 
 
-def nystrom(kernel: Kernel, rows: Floats, landmarks: int, rank: int, seed: int) -> Nystrom:
+def nystrom(
+    kernel: Kernel, rows: Floats, landmarks: int, rank: int, seed: int, with_vectors: bool = False
+) -> Nystrom:
     """K ≈ C W⁺ Cᵀ, with C = K(rows, landmarks) and W the landmarks' own matrix, cut to `rank`.
 
     Cutting W is what keeps this stable for an indefinite kernel, whose signs are kept.
@@ -57,10 +56,11 @@ def nystrom(kernel: Kernel, rows: Floats, landmarks: int, rank: int, seed: int) 
     del own, axes
 
     gram, sums = np.zeros((len(sizes), len(sizes))), np.zeros(len(whitening))
+    stored = np.empty((len(rows) if with_vectors else 0, len(sizes)), np.float32)
     for chunk in row_blocks(len(rows), CHUNK_ROWS):
         columns = tiles.matrix(rows[chunk], rough_means)
         sums += columns.sum(axis=0, dtype=np.float64)
-        features = times(columns, whitening)
+        features = times(columns, whitening, stored[chunk] if with_vectors else None)
         gram += inner(features, features)
     drift = sums / len(rows) @ whitening
     gram -= len(rows) * np.outer(drift, drift)
@@ -75,9 +75,11 @@ def nystrom(kernel: Kernel, rows: Floats, landmarks: int, rank: int, seed: int) 
         signed = np.sign(sizes)[:, None] * root
         values, rotation = np.linalg.eigh(root.T @ signed)
         directions = signed @ rotation
-    weights = whitening @ (directions / values)
+    mixing = (directions / values)[:, ::-1]
+    stored -= drift.astype(np.float32)
+    vectors = times(stored, np.ascontiguousarray(mixing), stored[:, : len(values)])
     means = rough_means + sums / len(rows)
     # The mean of K is the squared length of the rows' mean, expanded about the landmarks' mean.
     overall = 2 * means.mean() - rough_means.mean() + np.sign(sizes) @ drift**2
     trace = diagonal.sum() / tiles.unit - len(rows) * overall
-    return Nystrom(tiles, means, weights[:, ::-1], values[::-1], float(trace))
+    return Nystrom(tiles, means, whitening @ mixing, values[::-1], float(trace), vectors)
