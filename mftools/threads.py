@@ -39,7 +39,8 @@ def thread_count() -> int:
     """Numba's count or, to spare a stage without kernels its import, Arrow's. --threads sets both."""
     import pyarrow
 
-    numba = sys.modules.get("numba")
+    # Asking starts Numba's pool, which is fork-safe only once our kernels' package has chosen it.
+    numba = sys.modules["numba"] if "mftools.jit" in sys.modules else None
     return int(min(numba.get_num_threads() if numba else pyarrow.cpu_count(), _MOST_THREADS))
 
 
