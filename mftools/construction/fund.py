@@ -140,8 +140,9 @@ class Fund:
         most = np.where(frozen, start, eligible * np.where(not_to_buy, start, 1.0))
         # No band sees a bet on a stock whose exposures are unknown, so it gets no active weight.
         unmodelled = ~model.covered & (target > 0)
-        may_be_left_out = (target < limits.min_weight) | (limits.n is not None)
-        return held_at(np.minimum(target, limits.max_weight), unmodelled, may_be_left_out, least, most)
+        too_small = (target < limits.min_weight) & (target <= limits.active)
+        weights = np.where(too_small, 0, np.minimum(target, limits.max_weight))
+        return held_at(weights, unmodelled, limits.n is not None, least, most)
 
     def _industries(self, day: int, stocks: Ints, model: RiskModel) -> tuple[Strings, Floats]:
         """The industries' names, and stocks by industries. The given ones come before the risk model's."""

@@ -41,14 +41,15 @@ def stock_bounds(
 
 
 def held_at(
-    weights: Floats, stocks: Bools, optional: Bools, least: Floats, most: Floats
+    weights: Floats, stocks: Bools, optional: bool, least: Floats, most: Floats
 ) -> tuple[Floats, Floats]:
     """`least` and `most`, with these stocks at these weights, or as near as can be traded to.
 
-    The optional ones may weigh less. Nothing changes if the other stocks could not make up a sum of 1.
+    If `optional`, they may weigh less. Nothing changes if the other stocks could not make up a sum of 1.
     """
     weights = np.clip(weights, least, most)
-    floor, cap = np.where(stocks & ~optional, weights, least), np.where(stocks, weights, most)
+    floor = least if optional else np.where(stocks, weights, least)
+    cap = np.where(stocks, weights, most)
     return (floor, cap) if can_fill(floor, cap) else (least, most)
 
 

@@ -378,6 +378,20 @@ def test_with_n_such_stocks_may_be_left_out_within_the_scores_industry(first_sco
     assert active.groupby(industries).sum().abs().max() <= 0.005 + 1e-6
 
 
+def test_such_stocks_are_left_out_where_they_weigh_under_the_least_weight(first_scores, inputs, prices):
+    date = first_scores["date"].min()
+    exposures, _, _, families = risk_on(inputs["risk"], date)
+    industries = exposures.loc[:, families == "industry"].idxmax(axis=1).str.removeprefix("industry_")
+    target = drifted(inputs["target"], date, prices)
+    # A whole industry of small stocks, so that its band calls for them.
+    stocks = target.index[industries[target.index] == target.groupby(industries).max().idxmin()]
+    narrow = inputs | {"risk": inputs["risk"][~inputs["risk"]["symbol"].isin(stocks)]}
+    scores = first_scores.assign(industry=first_scores["symbol"].map(industries))
+    fund = mftools.optimize(scores, **narrow, min_weight=0.02, end="2018-02")
+    assert not fund["symbol"].isin(stocks).any()
+    assert fund["weight"].min() >= 0.02 - 1e-7
+
+
 @pytest.mark.parametrize("with_target", [True, False])
 def test_a_review_on_a_saturday_has_that_days_stocks_and_fridays_prices(first_scores, inputs, with_target):
     def weights(date):
