@@ -12,6 +12,7 @@ from mftools.bounds import Share
 from mftools.construction.implied import PublishedIndex
 from mftools.construction.weights import FLOOR, Size, capped, require_room, sizes
 from mftools.errors import UsageError
+from mftools.markets.currencies import home_market
 from mftools.markets.reviews import market_of, positions, priced_day
 from mftools.markets.universe import Universe, member_since
 from mftools.messages import progress
@@ -164,6 +165,8 @@ def weigh(
         reviews.setdefault((date, origin), []).append(rows)
     if market is None or by == "equal":
         return holdings.with_columns(weight=weights)
+    if target is not None:  # other exchanges have no part in following it
+        market = home_market(market, np.union1d(holdings["symbol"], positions(target)["symbol"]))
 
     @cache
     def weigher_of(origin: Origin) -> tuple[Market, Weigher]:

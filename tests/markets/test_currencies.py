@@ -73,6 +73,16 @@ def test_risk_takes_one_currency_at_a_time(two_currencies):
     pd.testing.assert_frame_equal(mftools.risk(two_currencies, symbols="*.SH"), alone)
 
 
+def test_a_target_is_followed_without_the_other_currencys_stocks(two_currencies):
+    at_home = two_currencies[two_currencies["symbol"].str.endswith(".SH")]
+    symbols = at_home["symbol"].unique()
+    held = holdings_of("2017-06-30", dict.fromkeys(symbols[:4], 1 / 4))
+    flags = {"by": "tracking", "target": holdings_of("2017-06-30", dict.fromkeys(symbols, 1 / 8))}
+    pd.testing.assert_frame_equal(
+        mftools.weigh(held, market=two_currencies, **flags), mftools.weigh(held, market=at_home, **flags)
+    )
+
+
 @pytest.mark.parametrize("stored_risk", [False, True])
 def test_no_fund_or_benchmark_mixes_currencies(two_currencies, stored_risk):
     symbols, market = two_currencies["symbol"].unique(), {"market": two_currencies}
