@@ -74,11 +74,11 @@ class Filings:
 class Accounts:
     """Figures are reports by stocks, newest first; `latest` and `ratio` give one value for each stock."""
 
-    def __init__(self, ledger: Filings, date: np.datetime64, stocks: Ints, prices: Prices) -> None:
-        ledger.advance(date)
-        self._ledger, self._stocks, self.prices = ledger, stocks, prices
-        now = int(_month(date)) - ledger.origin
-        reported = ledger.rows[stocks, now - _SEARCHED_MONTHS + 1 : now + 1][:, ::-1] >= 0
+    def __init__(self, filings: Filings, date: np.datetime64, stocks: Ints, prices: Prices) -> None:
+        filings.advance(date)
+        self._filings, self._stocks, self.prices = filings, stocks, prices
+        now = int(_month(date)) - filings.origin
+        reported = filings.rows[stocks, now - _SEARCHED_MONTHS + 1 : now + 1][:, ::-1] >= 0
         ages = np.argsort(~reported, axis=1, kind="stable")[:, :_PERIODS]
         self._exists = np.take_along_axis(reported, ages, axis=1).T
         self._months, self._fresh = now - ages.T, ages.T <= _STALE_MONTHS
@@ -87,18 +87,18 @@ class Accounts:
         self._period_length = np.where(self._exists[1], np.clip(gaps.min(axis=0), 3, 12), 3)
         self._rows: dict[tuple[int, Since], Ints] = {}
         self._lengths: dict[Since, Ints | int] = {"report": 0, "period": self._period_length}
-        self._into_year = (self._months + ledger.origin - self._year_end(gaps) - 1) % 12 + 1
+        self._into_year = (self._months + filings.origin - self._year_end(gaps) - 1) % 12 + 1
         self._lengths["year"] = self._into_year
 
     def _year_end(self, gaps: Ints) -> Ints:
         """The month, from 0, in which each fiscal year ends: as stated, or where the flows start again."""
-        month_of_year, table = (self._months + self._ledger.origin) % 12, self._ledger.table
+        month_of_year, table = (self._months + self._filings.origin) % 12, self._filings.table
         year_end = np.where(self._period_length == 12, month_of_year[0], _DECEMBER)
         if "revenue" in table:
             restarts = (np.diff(self.level("revenue"), axis=0) > 0) & (gaps < 12)
             restart = np.where(restarts, gaps, 12).argmin(axis=0)
             year_end = np.where(restarts.any(axis=0), month_of_year[restart + 1, self._everyone], year_end)
-        year_end = np.where(self._ledger.calendar_year[self._stocks], _DECEMBER, year_end)
+        year_end = np.where(self._filings.calendar_year[self._stocks], _DECEMBER, year_end)
         if "fiscal_year_end" in table:
             stated = self.latest(self.level("fiscal_year_end"))
             year_end = np.where(np.isnan(stated), year_end, stated - 1).astype(np.int64)
@@ -107,9 +107,9 @@ class Accounts:
     def level(self, item: str, ago: int = 0, since: Since = "report") -> Floats:
         """The item as reported this many months before each report, or before its year or period began."""
         if (ago, since) not in self._rows:
-            rows = self._ledger.rows[self._stocks, self._months - ago - self._lengths[since]]
+            rows = self._filings.rows[self._stocks, self._months - ago - self._lengths[since]]
             self._rows[ago, since] = np.where(self._exists, rows, -1).astype(np.intp)
-        return self._ledger.item(item).take(self._rows[ago, since])
+        return self._filings.item(item).take(self._rows[ago, since])
 
     def optional(self, item: str) -> Floats:
         """A line that a company leaves empty when it has none."""

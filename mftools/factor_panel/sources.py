@@ -44,9 +44,9 @@ class Sources:
         among them.
         """
         market = self.universe.market
-        ledger = None
+        filings = None
         if self.statements is not None:
-            ledger = Filings(self.statements, market.symbols, market.days[days])
+            filings = Filings(self.statements, market.symbols, market.days[days])
         for year in np.unique(days // YEAR):
             near = np.flatnonzero(days // YEAR == year)
             history = PriceHistory(market, days[near], np.flatnonzero(wanted[near].any(axis=0)))
@@ -54,8 +54,8 @@ class Sources:
                 date, stocks = market.days[days[row]], np.flatnonzero(wanted[row])
                 prices = Prices(history, days[row], stocks, present[row, stocks])
                 views: dict[str, Any] = {"market": prices}
-                if ledger is not None:
-                    views["statements"] = Accounts(ledger, date, stocks, prices)
+                if filings is not None:
+                    views["statements"] = Accounts(filings, date, stocks, prices)
                 if self.macro is not None:
                     views["macro"] = Economy(self.macro, date)
                 if self.forecasts is not None:

@@ -117,7 +117,7 @@ def _settle(problem: Problem, state: State) -> float:
                     worst, worst_error = np.int64(j), error
         if worst < 0:
             break
-        change += _hold(problem, state, worst)
+        change += _hold(problem, state, int(worst))
     return change
 
 

@@ -11,7 +11,7 @@ from mftools.tables import Cloud
 def local_extrema(values: Floats, neighbors: Ints, margin: float) -> Bools:
     """Mark the points that are above, or below, all their neighbours by more than `margin`."""
     gaps = values[:, None] - values[neighbors]
-    return (gaps > margin).all(axis=1) | (gaps < -margin).all(axis=1)
+    return np.all(gaps > margin, axis=1) | np.all(gaps < -margin, axis=1)
 
 
 class FeaturePoints:
