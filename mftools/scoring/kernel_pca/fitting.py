@@ -194,7 +194,7 @@ def project(kernel: Kernel, fitted: Fit, rows: Floats, out: Floats) -> None:
     with single_blas_thread(), np.errstate(over="ignore", invalid="ignore"):
         if tiles and np.array_equal(rows, fitted.basis):
             # The weights are eigenvectors of these rows' own matrix, so no pass over it is needed.
-            np.multiply(fitted.weights, fitted.eigenvalues, out=out)
+            np.multiply(fitted.weights, fitted.eigenvalues / tiles.unit, out=out)
             return
         for chunk in progress(row_blocks(len(rows), _PROJECTED_ROWS if tiles else TILE), "projecting"):
             length = len(rows[chunk])

@@ -56,6 +56,15 @@ def test_eigenvalues_and_unseen_projections_match_scikit_learn(kernel, method):
     assert np.linalg.norm(found - expected) < vectors * np.linalg.norm(expected)
 
 
+@pytest.mark.parametrize("kernel", KERNELS, ids=str)
+@pytest.mark.parametrize("solve", [fit, fitting.rough_fit])
+def test_the_training_rows_are_projected_on_the_scale_of_unseen_ones(kernel, method, solve):
+    rows = correlated_rows(800 if solve is fit else 80)  # so few that every row is a landmark
+    fitted = solve(Request(kernel, 8), rows)
+    as_unseen = components(kernel, fitted, rows[::-1])[::-1]
+    assert np.linalg.norm(components(kernel, fitted, rows) - as_unseen) < 1e-3 * np.linalg.norm(as_unseen)
+
+
 @pytest.mark.parametrize("method", ["dense", "krylov"], indirect=True)
 def test_variance_keeps_just_enough_components(method):
     rows, kernel = correlated_rows(900), Kernel("rbf", 0.05)
