@@ -16,6 +16,7 @@ Scale = Literal["rank", "none"]
 Target = Literal["neutral", "rank", "return"]
 
 _CHECKED_ROWS = 16_384
+_CACHE_LINE = 16  # of float32 values
 _RANK_STEPS = 65_534  # of int16, for centred ranks from -½ to ½
 _UNIT_VARIANCE = np.float32(np.sqrt(12) / _RANK_STEPS)
 
@@ -86,11 +87,15 @@ class Inputs:
         self._ranks = self._ranked(panel) if scale == "rank" else None
         if self._ranks is None:
             for rows in row_blocks(len(panel), _CHECKED_ROWS):
-                _require_finite(panel, rows, self._gathered(rows).T)
+                _require_finite(panel, rows, self._gathered(np.arange(*rows.indices(len(panel)))).T)
 
-    def _gathered(self, rows: Ints | slice) -> Floats:
+    def _gathered(self, rows: Ints) -> Floats:
+        """Factors by rows. The padding keeps the factors off one cache set, which would slow a transpose."""
+        values = np.empty((len(self._columns), len(rows) + _CACHE_LINE), np.float32)[:, : len(rows)]
         with np.errstate(over="ignore"):
-            return np.array([column[rows] for column in self._columns], np.float32)
+            for own, column in zip(values, self._columns, strict=True):
+                own[:] = column.take(rows)
+        return values
 
     def _ranked(self, panel: Panel) -> Ints:
         ranks = np.empty((len(panel), len(self._columns)), np.int16)
