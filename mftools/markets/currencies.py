@@ -33,7 +33,7 @@ def currency(symbol: str) -> str:
     return "USD" if symbol[:1].isalpha() and symbol.isascii() else ""
 
 
-def _example_of_each(symbols: Strings) -> dict[str, str]:
+def example_of_each(symbols: Strings) -> dict[str, str]:
     examples = {currency(symbol): symbol for symbol in reversed(symbols.tolist())}
     examples.pop("", None)
     return examples
@@ -41,7 +41,7 @@ def _example_of_each(symbols: Strings) -> dict[str, str]:
 
 def require_one_currency(symbols: Strings, what: str, date: np.datetime64) -> None:
     """Refuse to add up or compare amounts of money, named by `what`, in different currencies."""
-    examples = _example_of_each(symbols)
+    examples = example_of_each(symbols)
     if len(examples) > 1:
         quoted = ", ".join(f"{symbol} in {name}" for name, symbol in sorted(examples.items()))
         raise DataError(

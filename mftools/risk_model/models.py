@@ -11,7 +11,7 @@ from mftools.bounds import Every
 from mftools.errors import DataError
 from mftools.factor_panel.accounts import Accounts, Filings
 from mftools.factor_panel.prices import PriceHistory, Prices
-from mftools.markets.currencies import require_one_currency
+from mftools.markets.currencies import example_of_each, require_one_currency
 from mftools.markets.industries import industry_on
 from mftools.markets.periods import period_of
 from mftools.markets.universe import Universe
@@ -79,6 +79,7 @@ class RiskModels:
         self.market, self.risk = market, risk
         self._industries, self._filings, self.history = industries, filings, History(market)
         self._warned: set[str] = set()
+        self._several_currencies = len(example_of_each(market.symbols)) > 1
 
     def at(self, day: int, stocks: Ints, components: int = COMPONENTS) -> RiskModel:
         """The model of these stocks, from what was known at that day's close."""
@@ -149,7 +150,8 @@ class RiskModels:
 
     def _require_one_currency(self, day: int, stocks: Ints) -> None:
         """Size and the regression's weights compare market caps, and no factor is an exchange rate."""
-        require_one_currency(self.market.symbols[stocks], "the risk model", self.market.days[day])
+        if self._several_currencies:
+            require_one_currency(self.market.symbols[stocks], "the risk model", self.market.days[day])
 
     def _warn_once(self, message: str, *values: object) -> None:
         if message not in self._warned:
