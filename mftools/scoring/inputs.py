@@ -116,6 +116,8 @@ class Inputs:
         return 2 if scale == "rank" else 0
 
     def __getitem__(self, rows: Ints) -> Floats:
-        if self._ranks is None:
-            return np.ascontiguousarray(self._gathered(rows).T)
-        return self._ranks[rows] * _UNIT_VARIANCE
+        if self._ranks is not None:
+            return self._ranks[rows] * _UNIT_VARIANCE
+        if not rows.ndim:  # LightGBM samples one row at a time
+            return np.array([column[rows] for column in self._columns], np.float32)
+        return np.ascontiguousarray(self._gathered(rows).T)
