@@ -12,7 +12,7 @@ from mftools.arrays import Floats
 from mftools.jit import INNER
 
 POWER, EXP, TANH, ANOVA = range(4)
-TILE = 384
+TILE = 400  # a few percent faster than 384, whose rows lie a multiple of 512 bytes apart
 HIGHEST_DEGREE = 15
 
 # No reassociation: `_exp` rounds by adding and subtracting a large number.
