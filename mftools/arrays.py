@@ -1,4 +1,4 @@
-"""Names for the array types used throughout."""
+"""Names for the array types used throughout, and blocks of their rows."""
 
 from typing import Any
 
@@ -10,3 +10,7 @@ Ints = NDArray[np.integer[Any]]
 Bools = NDArray[np.bool_]
 Dates = NDArray[np.datetime64]
 Strings = NDArray[np.str_]
+
+
+def row_blocks(length: int, step: int) -> list[slice]:
+    return [slice(start, start + step) for start in range(0, length, step)]

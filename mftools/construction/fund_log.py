@@ -14,7 +14,7 @@ Decisions = dict[tuple[str, np.datetime64], Decision]
 
 def reviews_table(decisions: Decisions) -> Summary:
     rows = [{"strategy": name, "date": date} | each.figures for (name, date), each in decisions.items()]
-    return Summary({name: [row[name] for row in rows] for name in rows[0]}).sorted_by("strategy", "date")
+    return Summary.from_rows(rows).sorted_by("strategy", "date")
 
 
 def relaxed_table(decisions: Decisions) -> Summary:

@@ -100,5 +100,5 @@ def factor_tests(panel: Panel, names: Sequence[str], sample: Sample) -> Informat
             row |= {"dates": np.count_nonzero(~np.isnan(raw)), **sample.uncertainty(raw)}
             rows.append(row | {"class": classes.get(name, "score")})
     pairs = {"factor": np.repeat(names, len(names)), "other": np.tile(names, len(names))}
-    table = InformationCoefficients({name: [row[name] for row in rows] for name in rows[0]})
+    table = InformationCoefficients.from_rows(rows)
     return table.with_parts(correlations=Summary(pairs | {"correlation": correlations.ravel()}))

@@ -27,6 +27,4 @@ def stability(metrics: Metrics) -> Summary:
             if len(sizes) > 1:
                 spread = {name: standard_deviation(known(sizes[name])) for name in IDEAL}
                 rows.append({"measure": "across_n", "strategy": family, "period": year, **spread})
-    return Summary({name: [row[name] for row in rows] for name in rows[0]}).sorted_by(
-        "measure", "strategy", "period"
-    )
+    return Summary.from_rows(rows).sorted_by("measure", "strategy", "period")

@@ -60,7 +60,7 @@ class PriceHistory:
     def _either(self, name: str, substitute: Callable[[], Floats]) -> Floats:
         if name not in self.market:
             return substitute()
-        values = self.market.grid(name, self.days, self.stocks, carry=name in _CARRIED)
+        values = self._read(name)[name]  # not kept: only what is derived from it is used again
         try:
             return np.where(np.isnan(values), substitute(), values)
         except MissingInput:

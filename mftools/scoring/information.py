@@ -111,7 +111,7 @@ def _of_model(panel: Panel, model: str, sample: Sample) -> InformationCoefficien
         | sample.uncertainty(rank_ic[span])
         for period, span in spans.items()
     ]
-    return InformationCoefficients({name: [row[name] for row in rows] for name in rows[0]})
+    return InformationCoefficients.from_rows(rows)
 
 
 def information_coefficients(panel: Panel, members: Members | None = None) -> InformationCoefficients | None:

@@ -4,11 +4,10 @@ from typing import Literal
 
 import numpy as np
 
-from mftools.arrays import Floats, Ints
+from mftools.arrays import Floats, Ints, row_blocks
 from mftools.errors import DataError, some
 from mftools.factor_panel.cross_section import Exposures, centred_ranks
 from mftools.messages import log
-from mftools.scoring.kernel_pca.blas import row_blocks
 from mftools.tables import Panel
 from mftools.threads import in_threads
 

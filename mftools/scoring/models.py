@@ -6,11 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from mftools.arrays import Floats
+from mftools.arrays import Floats, row_blocks
 from mftools.messages import log
 from mftools.scoring.importance import SAMPLE_ROWS, importance
 from mftools.scoring.inputs import Inputs
-from mftools.scoring.kernel_pca.blas import row_blocks
 from mftools.scoring.schedule import Window
 from mftools.scoring.training import Learner, Training
 from mftools.scoring.walk_forward import Arrays

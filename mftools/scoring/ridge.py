@@ -8,9 +8,9 @@ from typing import Any, Protocol
 import numpy as np
 from scipy.linalg import LinAlgError, cho_factor, cho_solve
 
-from mftools.arrays import Floats, Ints
+from mftools.arrays import Floats, Ints, row_blocks
 from mftools.errors import DataError
-from mftools.scoring.kernel_pca.blas import row_blocks
+from mftools.jit.kernels import TILE
 from mftools.scoring.training import Training, verdicts
 from mftools.threads import in_threads, thread_count
 
@@ -19,7 +19,7 @@ _BLOCK_ROWS = 8192
 # One setting on very many rows is solved by iteration.
 _ROWS_PER_FEATURE, _FEATURES_PER_FACTOR = 150, 10
 _SAMPLED = 8  # one row in so many goes into the preconditioner
-_PASS_ROWS = 3200  # eight of the kernels' tiles
+_PASS_ROWS = 8 * TILE
 _MOST_PASSES = 5
 _LAST_CORRECTION = 0.005  # of the scores' size; a fifth of it or less is then left
 # Times √features and a feature's variance: above the rounding of a covariance that was summed in float32.

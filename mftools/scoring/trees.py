@@ -9,10 +9,9 @@ from typing import Any, ClassVar
 import numba
 import numpy as np
 
-from mftools.arrays import Floats, Ints
+from mftools.arrays import Floats, Ints, row_blocks
 from mftools.errors import DataError, UsageError
 from mftools.jit.trees import LEAF, sum_of_trees
-from mftools.scoring.kernel_pca.blas import row_blocks
 from mftools.scoring.ridge import CHUNK_ROWS
 from mftools.scoring.training import Predictor, Training, verdicts
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mftools.arrays import Dates, Ints, Strings
+from mftools.arrays import Dates, Ints, Strings, row_blocks
 from mftools.errors import DataError
 from mftools.tables.columns import Text
 
@@ -13,7 +13,7 @@ _BLOCK_ROWS = 32_768  # few enough for every intermediate array to stay in the p
 def laid_out(dates: Dates, text: Text) -> tuple[Dates, Strings, Ints]:
     """The days and the symbols that have a row, sorted, and the row in each cell; -1 where there is none."""
     numbers = dates.view(np.int64)
-    blocks = [slice(start, start + _BLOCK_ROWS) for start in range(0, len(dates), _BLOCK_ROWS)]
+    blocks = row_blocks(len(dates), _BLOCK_ROWS)
     first = numbers.min()
     has_day, has_symbol = np.zeros(numbers.max() - first + 1, bool), np.zeros(len(text.labels), bool)
     for block in blocks:

@@ -84,6 +84,11 @@ class Table:
         self.parts = dict(parts or {})
 
     @classmethod
+    def from_rows(cls, rows: Sequence[Mapping[str, Any]]) -> Self:
+        """Every row has the first one's columns."""
+        return cls({name: [row[name] for row in rows] for name in rows[0]})
+
+    @classmethod
     def concat(cls, tables: Sequence[Table]) -> Self:
         """Stack tables; a column that one lacks is missing there. Meta and parts are the first one's."""
         examples = {name: table for table in tables for name in table.columns}

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from mftools.arrays import Bools, Floats
+from mftools.arrays import Bools, Floats, row_blocks
 from mftools.bounds import Count, Positive
 from mftools.ingestion.prices.check_listings import listing_findings
 from mftools.ingestion.prices.jumps import FREE_FIRST_DAYS, starts_without_limit
@@ -81,7 +81,7 @@ def _runs(market: Market, gap: int, stale: int) -> Iterator[Summary]:
 
 def _blocks(market: Market) -> list[slice]:
     step = max(1, _BLOCK_CELLS // len(market.symbols))
-    return [slice(start, start + step) for start in range(0, len(market.days), step)]
+    return row_blocks(len(market.days), step)
 
 
 class _Block:

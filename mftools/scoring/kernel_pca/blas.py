@@ -5,16 +5,12 @@ from typing import TypeVar
 
 import numpy as np
 
-from mftools.arrays import Floats
+from mftools.arrays import Floats, row_blocks
 from mftools.threads import in_threads
 
 Result = TypeVar("Result")
 
 _BLOCK_ROWS = 2048
-
-
-def row_blocks(length: int, step: int) -> list[slice]:
-    return [slice(start, start + step) for start in range(0, length, step)]
 
 
 def _over_blocks(work: Callable[[slice], Result], length: int) -> Iterator[Result]:

@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mftools.arrays import Floats
+from mftools.arrays import Floats, row_blocks
 from mftools.errors import DataError
 from mftools.jit.kernels import TILE
 from mftools.messages import progress
-from mftools.scoring.kernel_pca.blas import centre, inner, row_blocks
+from mftools.scoring.kernel_pca.blas import centre, inner
 from mftools.scoring.kernel_pca.kernels import Kernel, Tiles
 from mftools.scoring.kernel_pca.krylov import SPACE_BLOCKS, block_width, leading_eigenpairs, rounding_level
 from mftools.scoring.kernel_pca.nystrom import CHUNK_ROWS, nystrom

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mftools.arrays import Floats
-from mftools.scoring.kernel_pca.blas import inner, row_blocks, times
+from mftools.arrays import Floats, row_blocks
+from mftools.scoring.kernel_pca.blas import inner, times
 from mftools.scoring.kernel_pca.kernels import Kernel, Tiles
 
 CHUNK_ROWS = 8192
